@@ -36,6 +36,11 @@ impl Connection {
         outcome
     }
 
+    /// Runs `work` on one release.
+    pub fn with_release<T>(&self, name: &str, work: impl AsyncFnOnce(&Client, &Owner) -> Result<T>) -> Result<T> {
+        self.with_client(async |client| work(client, &self.owner(name, Some(client))?).await)
+    }
+
     pub fn namespace<'a>(&'a self, client: Option<&'a Client>) -> &'a str {
         self.namespace_or(client.map(Client::default_namespace))
     }
@@ -48,8 +53,22 @@ impl Connection {
         Owner::new(name, self.namespace(client))
     }
 
-    /// The flags that make another command reach the same cluster. kubectl spells the context flag differently.
-    pub fn flags(&self, context_flag: &str) -> String {
+    /// A waybill command to suggest, which reaches the same cluster.
+    pub fn waybill(&self, words: &str) -> String {
+        format!("waybill {words}{}", self.flags("--kube-context"))
+    }
+
+    /// The same for a command on one release.
+    pub fn waybill_on(&self, command: &str, owner: &Owner) -> String {
+        self.waybill(&format!("{command} {} -n {}", owner.name(), owner.namespace()))
+    }
+
+    /// A kubectl command to suggest, which reaches the same cluster.
+    pub fn kubectl(&self, words: &str) -> String {
+        format!("kubectl {words}{}", self.flags("--context"))
+    }
+
+    fn flags(&self, context_flag: &str) -> String {
         let file = self.kubeconfig.iter().map(|file| format!(" --kubeconfig {}", shell_word(&file.to_string_lossy())));
         file.chain(self.kube_context.iter().map(|name| format!(" {context_flag} {}", shell_word(name)))).collect()
     }

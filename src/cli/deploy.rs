@@ -1,15 +1,32 @@
-//! What the commands that change a release have in common.
+//! What the commands that plan or change a release have in common.
+
+use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
 
 use super::connection::Connection;
-use super::guards::Running;
 use super::progress::Progress;
 use super::{outcome, output};
+use crate::execute::Session;
 use crate::intent::Policy;
+use crate::manifest::Owner;
 use crate::observe::Detail;
+use crate::plan::Plan;
 use crate::reconcile::{Goal, Job, Purpose};
+
+// For every command that may wait.
+#[derive(Args)]
+#[command(next_help_heading = "Running")]
+pub(super) struct Running {
+    /// How long any one wait may take: for the lock, a hook, a webhook, readiness or a deletion
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = duration)]
+    timeout: Duration,
+    /// Where backups go [default: ~/.local/state/waybill/backups]
+    #[arg(long, value_name = "FOLDER", env = "WAYBILL_BACKUP_DIR")]
+    backup_dir: Option<PathBuf>,
+}
 
 // For every command that changes a release.
 #[derive(Args)]
@@ -77,18 +94,42 @@ impl Executing {
             history_max: self.history_max,
             ..policy
         };
-        let (said, notes) = connection.with_client(async |client| {
-            let (owner, progress) = (connection.owner(name, Some(client))?, Progress::default());
-            let job = Job {
-                session: &self.running.session(client, &progress),
-                owner: &owner,
-                goal,
-                policy: &policy,
-                purpose: if dry_run { Purpose::Preview(Detail::Decide) } else { Purpose::Execute },
-            };
-            job.run(|plan| (outcome::describe(plan, &owner, connection, dry_run), plan.notes())).await
+        let purpose = if dry_run { Purpose::Preview(Detail::Decide) } else { Purpose::Execute };
+        let (said, notes) = self.running.run(connection, name, goal, &policy, purpose, |plan, owner| {
+            (outcome::describe(plan, owner, connection, dry_run), plan.notes())
         })?;
         output::tell(&said);
         Ok(if dry_run { String::new() } else { notes })
     }
+}
+
+impl Running {
+    /// Runs the job with its progress on stderr. `conclude` sees the plan that counted.
+    pub fn run<T>(
+        &self,
+        connection: &Connection,
+        name: &str,
+        goal: Goal<'_>,
+        policy: &Policy,
+        purpose: Purpose,
+        conclude: impl Fn(&Plan<'_>, &Owner) -> T,
+    ) -> Result<T> {
+        connection.with_release(name, async |client, owner| {
+            let report = &Progress::default();
+            let session = &Session { client, report, timeout: self.timeout, backup_dir: self.backup_dir() };
+            Job { session, owner, goal, policy, purpose }.run(|plan| conclude(plan, owner)).await
+        })
+    }
+
+    fn backup_dir(&self) -> Option<PathBuf> {
+        let state = std::env::var_os("XDG_STATE_HOME").filter(|folder| !folder.is_empty()).map(PathBuf::from);
+        let state = state.or_else(|| Some(std::env::home_dir()?.join(".local/state")));
+        self.backup_dir.clone().or(state.map(|state| state.join("waybill/backups")))
+    }
+}
+
+fn duration(text: &str) -> Result<Duration, String> {
+    let parsed = text.parse::<jiff::SignedDuration>().ok().and_then(|duration| Duration::try_from(duration).ok());
+    let year = Duration::from_secs(365 * 24 * 3600);
+    parsed.map(|duration| duration.min(year)).ok_or_else(|| "expected a duration such as 90s, 5m or 1h30m".into())
 }

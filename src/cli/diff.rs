@@ -8,16 +8,16 @@ use clap::{ArgAction, Args, Subcommand};
 use serde::Serialize;
 
 use super::connection::Connection;
-use super::guards::{Applying, Running};
+use super::deploy::Running;
+use super::guards::Applying;
 use super::helm_diff::HelmDiff;
 use super::inputs::{Inputs, Subject};
 use super::outcome;
 use super::output::{BOLD, CYAN, Format, GREEN, RED, YELLOW, paint, tell};
-use super::progress::Progress;
 use crate::diff::{self, Change, Effect, Summary};
 use crate::intent::Policy;
 use crate::observe::Detail;
-use crate::reconcile::{Goal, Job, Purpose};
+use crate::reconcile::{Goal, Purpose};
 
 #[derive(Args)]
 #[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true, disable_help_subcommand = true)]
@@ -78,21 +78,10 @@ impl Diff {
 
 impl Comparing {
     pub fn run(&self, connection: &Connection, name: &str, goal: Goal<'_>, policy: Policy) -> Result<ExitCode> {
-        let (comparison, kept) = connection.with_client(async |client| {
-            let (owner, progress) = (connection.owner(name, Some(client))?, Progress::default());
-            let job = Job {
-                session: &self.running.session(client, &progress),
-                owner: &owner,
-                goal,
-                policy: &Policy { hooks: true, ..policy },
-                purpose: Purpose::Preview(Detail::Show),
-            };
-            job.run(|plan| {
-                let comparison =
-                    Comparison { changes: diff::changes(plan, self.show_secrets), summary: Summary::of(plan) };
-                (comparison, outcome::hooks(plan).chain(outcome::kept(plan, &owner, connection)).collect::<Vec<_>>())
-            })
-            .await
+        let (policy, purpose) = (Policy { hooks: true, ..policy }, Purpose::Preview(Detail::Show));
+        let (comparison, kept) = self.running.run(connection, name, goal, &policy, purpose, |plan, owner| {
+            let comparison = Comparison { changes: diff::changes(plan, self.show_secrets), summary: Summary::of(plan) };
+            (comparison, outcome::hooks(plan).chain(outcome::kept(plan, owner, connection)).collect::<Vec<_>>())
         })?;
         kept.iter().for_each(|line| tell(line));
         self.output.print(&comparison, || comparison.to_text())?;

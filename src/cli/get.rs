@@ -72,8 +72,8 @@ impl Get {
 
 impl Source {
     fn load(&self, connection: &Connection) -> Result<Revision> {
-        connection.with_client(async |client| {
-            let (history, latest) = history::existing(client, connection, &self.name).await?;
+        connection.with_release(&self.name, async |client, owner| {
+            let (history, latest) = history::existing(client, owner).await?;
             history.load(client, self.revision.filter(|number| *number > 0).unwrap_or(latest)).await
         })
     }

@@ -1,13 +1,9 @@
-//! The flags that lift safety rules and bound a run.
+//! The flags that lift safety rules.
 
 use std::ops::RangeInclusive;
-use std::path::PathBuf;
-use std::time::Duration;
 
 use clap::Args;
 
-use crate::cluster::Client;
-use crate::execute::{Report, Session};
 use crate::intent::Policy;
 use crate::reconcile::Terms;
 
@@ -110,33 +106,6 @@ impl Applying {
     pub fn terms(&self) -> Terms {
         Terms { regenerate: self.regenerate, ..Terms::default() }
     }
-}
-
-// For every command that may wait.
-#[derive(Args)]
-#[command(next_help_heading = "Running")]
-pub(super) struct Running {
-    /// How long any one wait may take: for the lock, a hook, a webhook, readiness or a deletion
-    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = duration)]
-    timeout: Duration,
-    /// Where backups go [default: ~/.local/state/waybill/backups]
-    #[arg(long, value_name = "FOLDER", env = "WAYBILL_BACKUP_DIR")]
-    backup_dir: Option<PathBuf>,
-}
-
-impl Running {
-    pub fn session<'a>(&self, client: &'a Client, report: &'a dyn Report) -> Session<'a> {
-        let state = std::env::var_os("XDG_STATE_HOME").filter(|folder| !folder.is_empty()).map(PathBuf::from);
-        let state = state.or_else(|| Some(std::env::home_dir()?.join(".local/state")));
-        let backup_dir = self.backup_dir.clone().or(state.map(|state| state.join("waybill/backups")));
-        Session { client, report, timeout: self.timeout, backup_dir }
-    }
-}
-
-fn duration(text: &str) -> Result<Duration, String> {
-    let parsed = text.parse::<jiff::SignedDuration>().ok().and_then(|duration| Duration::try_from(duration).ok());
-    let year = Duration::from_secs(365 * 24 * 3600);
-    parsed.map(|duration| duration.min(year)).ok_or_else(|| "expected a duration such as 90s, 5m or 1h30m".into())
 }
 
 pub(super) fn port_range(text: &str) -> Result<RangeInclusive<u16>, String> {

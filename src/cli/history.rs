@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::connection::Connection;
 use super::output::{Format, table};
 use crate::cluster::Client;
+use crate::manifest::Owner;
 use crate::release::{Ending, History, NotFound, Summary};
 
 #[derive(Args)]
@@ -33,7 +34,7 @@ struct Row<'a> {
 
 impl Revisions {
     pub(super) fn run(&self, connection: &Connection) -> Result<()> {
-        let (history, _) = connection.with_client(async |client| existing(client, connection, &self.name).await)?;
+        let (history, _) = connection.with_release(&self.name, existing)?;
         let current = history.last_deployed().map(|summary| summary.number);
         let newest = &history.summaries[history.summaries.len().saturating_sub(self.max)..];
         let rows: Vec<_> = newest.iter().map(|summary| Row::of(summary, current)).collect();
@@ -65,9 +66,8 @@ impl<'a> Row<'a> {
 }
 
 /// The revisions of a release that has some, and the number of the newest.
-pub(super) async fn existing(client: &Client, connection: &Connection, name: &str) -> Result<(History, u32)> {
-    let owner = connection.owner(name, Some(client))?;
-    let history = History::read(client, &owner).await?;
-    let latest = history.latest().ok_or(NotFound(owner))?.number;
+pub(super) async fn existing(client: &Client, owner: &Owner) -> Result<(History, u32)> {
+    let history = History::read(client, owner).await?;
+    let latest = history.latest().ok_or_else(|| NotFound(owner.clone()))?.number;
     Ok((history, latest))
 }

@@ -77,11 +77,8 @@ impl Report {
 impl Crd {
     fn new(Unclaimed { name, versions, stored_versions, resources, provenance }: Unclaimed, to: &Connection) -> Self {
         let (adopt, remove) = match &provenance {
-            Provenance::KeptBy(owner) => (reinstall(owner, to), uninstall(owner, " --with-crds", to)),
-            _ => (
-                format!("waybill apply NAME PACKAGE{}", to.flags("--kube-context")),
-                format!("kubectl delete crd {}{}", shell_word(&name), to.flags("--context")),
-            ),
+            Provenance::KeptBy(owner) => (reinstall(owner, to), to.waybill_on("uninstall", owner) + " --with-crds"),
+            _ => (to.waybill("apply NAME PACKAGE"), to.kubectl(&format!("delete crd {}", shell_word(&name)))),
         };
         let origin = match provenance {
             Provenance::KeptBy(owner) => format!("kept by uninstalled release {}/{}", owner.namespace(), owner.name()),
@@ -111,7 +108,7 @@ impl Release {
             (" --with-namespaces", objects.iter().any(ObjectId::is_namespace)),
         ];
         let flags: String = needed.into_iter().filter_map(|(flag, needed)| needed.then_some(flag)).collect();
-        let (adopt, remove) = (reinstall(&owner, to), uninstall(&owner, &flags, to));
+        let (adopt, remove) = (reinstall(&owner, to), to.waybill_on("uninstall", &owner) + &flags);
         Self { name: owner.name().into(), namespace: owner.namespace().into(), objects, adopt, remove }
     }
 
@@ -124,9 +121,5 @@ impl Release {
 }
 
 fn reinstall(owner: &Owner, to: &Connection) -> String {
-    format!("waybill apply {} PACKAGE -n {}{}", owner.name(), owner.namespace(), to.flags("--kube-context"))
-}
-
-fn uninstall(owner: &Owner, flags: &str, to: &Connection) -> String {
-    format!("waybill uninstall {} -n {}{flags}{}", owner.name(), owner.namespace(), to.flags("--kube-context"))
+    to.waybill(&format!("apply {} PACKAGE -n {}", owner.name(), owner.namespace()))
 }

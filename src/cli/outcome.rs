@@ -56,19 +56,15 @@ pub(super) fn kept(plan: &Plan<'_>, owner: &Owner, connection: &Connection) -> V
         lines.extend(group.iter().map(|kept| format!("  {}: {}", kept.id, kept.reason)));
         match remedy {
             Remedy::Flag(flag) if plan.is_uninstall() => {
-                let (name, namespace, cluster) = (owner.name(), owner.namespace(), connection.flags("--kube-context"));
-                lines.push(format!("To delete: waybill uninstall {name} -n {namespace}{cluster} {flag}"));
+                lines.push(format!("To delete: {} {flag}", connection.waybill_on("uninstall", owner)));
             }
             Remedy::Flag(flag) => lines.push(format!("To delete: apply again with {flag}")),
             Remedy::Kubectl => lines.extend(group.iter().map(|Kept { id, .. }| {
                 let namespace =
                     if id.namespace.is_empty() { String::new() } else { format!(" -n {}", shell_word(&id.namespace)) };
                 let kind = shell_word(&id.group_kind().to_string().to_lowercase());
-                format!(
-                    "To delete: kubectl delete {kind} {}{namespace}{}",
-                    shell_word(&id.name),
-                    connection.flags("--context")
-                )
+                let words = format!("delete {kind} {}{namespace}", shell_word(&id.name));
+                format!("To delete: {}", connection.kubectl(&words))
             })),
             Remedy::None => {}
         }

@@ -38,8 +38,7 @@ struct Overview {
 
 impl Status {
     pub(super) fn run(&self, connection: &Connection) -> Result<()> {
-        let overview = connection
-            .with_client(async |client| Overview::read(client, connection.owner(&self.name, Some(client))?).await)?;
+        let overview = connection.with_release(&self.name, Overview::read)?;
         self.output.print(&overview, || overview.to_text())
     }
 }
@@ -53,10 +52,10 @@ async fn newest_set(client: &Client, owner: &Owner) -> Result<Desired> {
 }
 
 impl Overview {
-    async fn read(client: &Client, owner: Owner) -> Result<Self> {
+    async fn read(client: &Client, owner: &Owner) -> Result<Self> {
         let (record, catalog, stored) =
-            futures::join!(Record::read(client, &owner), client.discover(), newest_set(client, &owner));
-        let record = record?.ok_or(NotFound(owner))?;
+            futures::join!(Record::read(client, owner), client.discover(), newest_set(client, owner));
+        let record = record?.ok_or_else(|| NotFound(owner.clone()))?;
         let gap = stored.as_ref().err().map(|error| format!("drift and added fields: {error:#}"));
         let mut findings = status::examine(client, &catalog?, &record, &stored.unwrap_or_default()).await;
         findings.unchecked.extend(gap.filter(|_| !findings.objects.is_empty()));

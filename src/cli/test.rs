@@ -4,11 +4,10 @@ use anyhow::Result;
 use clap::Args;
 
 use super::connection::Connection;
-use super::guards::Running;
+use super::deploy::Running;
 use super::output::{BOLD, paint, tell};
-use super::progress::Progress;
 use crate::intent::Policy;
-use crate::reconcile::{Goal, Job, Purpose};
+use crate::reconcile::{Goal, Purpose};
 use crate::words::count;
 
 #[derive(Args)]
@@ -27,21 +26,10 @@ pub(super) struct Test {
 
 impl Test {
     pub(super) fn run(&self, connection: &Connection) -> Result<()> {
-        let passed = connection.with_client(async |client| {
-            let progress = Progress::default();
-            let job = Job {
-                session: &self.running.session(client, &progress),
-                owner: &connection.owner(&self.name, Some(client))?,
-                goal: Goal::Test,
-                policy: &Policy {
-                    hooks: true,
-                    show_logs: self.logs,
-                    hook_filter: self.filter.clone(),
-                    ..Policy::default()
-                },
-                purpose: Purpose::Execute,
-            };
-            job.run(|plan| plan.hooks.before.iter().filter(|step| step.hook.is_task()).count()).await
+        let policy =
+            Policy { hooks: true, show_logs: self.logs, hook_filter: self.filter.clone(), ..Policy::default() };
+        let passed = self.running.run(connection, &self.name, Goal::Test, &policy, Purpose::Execute, |plan, _| {
+            plan.hooks.before.iter().filter(|step| step.hook.is_task()).count()
         })?;
         tell(&paint(BOLD, &format!("{} passed.", count(passed, "test"))));
         Ok(())
