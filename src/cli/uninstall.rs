@@ -3,12 +3,11 @@
 use anyhow::Result;
 use clap::Args;
 
-use super::connection::Connection;
+use super::connection::{Connection, Missing};
 use super::deploy::Executing;
 use super::guards::Deleting;
 use crate::intent::Policy;
 use crate::reconcile::Goal;
-use crate::release::NotFound;
 
 #[derive(Args)]
 pub(super) struct Uninstall {
@@ -29,7 +28,7 @@ impl Uninstall {
         self.names.iter().try_for_each(|name| {
             let policy = Policy { uninstall: true, prune: true, ..self.deleting.policy() };
             match self.executing.run(connection, name, Goal::Nothing, policy) {
-                Err(error) if self.ignore_not_found && error.is::<NotFound>() => Ok(()),
+                Err(error) if self.ignore_not_found && error.is::<Missing>() => Ok(()),
                 outcome => outcome.map(drop),
             }
         })

@@ -20,6 +20,7 @@ mod kills;
 mod list;
 mod lock;
 mod migration;
+mod mistakes;
 mod orphans;
 mod ownership;
 mod preflight;

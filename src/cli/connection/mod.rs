@@ -1,12 +1,16 @@
 //! The flags that choose a cluster and a namespace.
 
+mod missing;
+
 use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
+pub(super) use missing::Missing;
 
 use crate::cluster::{Client, Target};
 use crate::manifest::Owner;
+use crate::release::NotFound;
 use crate::words::shell_word;
 
 #[derive(Args)]
@@ -36,9 +40,12 @@ impl Connection {
         outcome
     }
 
-    /// Runs `work` on one release.
+    /// Runs `work` on one release. If there is no such release, the error is `Missing`.
     pub fn with_release<T>(&self, name: &str, work: impl AsyncFnOnce(&Client, &Owner) -> Result<T>) -> Result<T> {
-        self.with_client(async |client| work(client, &self.owner(name, Some(client))?).await)
+        self.with_client(async |client| match work(client, &self.owner(name, Some(client))?).await {
+            Err(error) => Err(Missing::explain(client, self, error.downcast::<NotFound>()?).await.into()),
+            done => done,
+        })
     }
 
     pub fn namespace<'a>(&'a self, client: Option<&'a Client>) -> &'a str {

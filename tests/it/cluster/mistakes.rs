@@ -1,0 +1,38 @@
+//! What a newcomer, or a user of Helm, is told after a slip.
+
+use serde_json::json;
+
+use crate::support::Cluster;
+use crate::support::fixtures::*;
+
+#[test]
+fn a_missing_release_is_traced_to_its_namespace_or_its_spelling() {
+    let cluster = Cluster::new();
+    let (name, other) = (&cluster.namespace, cluster.another_namespace("other"));
+    cluster.waybill(&format!("apply {name} - -n {other}")).stdin(manifests(&[&config_map("a", "1")])).succeeds();
+    cluster.install(&[&config_map("a", "1")]);
+
+    for command in ["status", "history", "get values", "rollback", "test", "uninstall"] {
+        cluster.waybill(&format!("{command} {name}")).fails().stderr_has(&format!("of this name in {other}"));
+    }
+    cluster.waybill(&format!("uninstall {name} --ignore-not-found")).succeeds().wrote_nothing();
+
+    let local = cluster.user("local", json!([rule("", &["configmaps", "secrets"], &["get", "list"])]));
+    cluster.waybill_as(&local, "status apq").fails().stderr_has("did you mean \"app\"?");
+    cluster.waybill("status unheard-of").fails().stderr_has("not found").never_says("help:");
+}
+
+#[test]
+fn a_missing_release_is_traced_to_helm_an_uninstall_or_a_lost_inventory() {
+    let cluster = Cluster::new();
+    cluster.write_chart_with_crd("shop", "crds", &crd(&cluster.group, "Widget"));
+    cluster.helm("install app shop").succeeds();
+    cluster.waybill("status app").fails().stderr_has(&format!("`waybill adopt app -n {}`", cluster.namespace));
+
+    cluster.waybill("adopt app").succeeds();
+    cluster.delete(&inventory("app"));
+    cluster.waybill("status app").fails().stderr_has("the next apply recovers it");
+
+    cluster.uninstall("").succeeds();
+    cluster.waybill("history app").fails().stderr_has("it was uninstalled");
+}
