@@ -35,6 +35,13 @@ pub(super) struct Diff {
     inputs: Inputs,
     #[command(flatten)]
     applying: Applying,
+    // The flags of `apply` that change no plan, so that one command line serves both.
+    #[arg(long = "wait", hide = true, num_args = 0..=1, require_equals = true, default_missing_value = "", aliases = [
+        "wait-for-jobs", "dry-run", "rollback-on-failure", "atomic", "hide-notes",
+    ])]
+    switches: Vec<String>,
+    #[arg(long = "description", hide = true, alias = "history-max")]
+    options: Vec<String>,
 }
 
 #[derive(Subcommand)]
@@ -44,6 +51,7 @@ enum Plugin {
 }
 
 #[derive(Args)]
+#[command(next_help_heading = "Comparing")]
 pub(super) struct Comparing {
     /// Exit 2 if there are changes
     #[arg(long, alias = "detailed-exitcode")]
@@ -51,6 +59,9 @@ pub(super) struct Comparing {
     /// Print the values of Secrets
     #[arg(long)]
     show_secrets: bool,
+    /// Plan a run without hooks
+    #[arg(long)]
+    no_hooks: bool,
     /// How to print the result
     #[arg(short, long, value_name = "FORMAT", value_enum, default_value_t)]
     output: Format,
@@ -78,7 +89,7 @@ impl Diff {
 
 impl Comparing {
     pub fn run(&self, connection: &Connection, name: &str, goal: Goal<'_>, policy: Policy) -> Result<ExitCode> {
-        let (policy, purpose) = (Policy { hooks: true, ..policy }, Purpose::Preview(Detail::Show));
+        let (policy, purpose) = (Policy { hooks: !self.no_hooks, ..policy }, Purpose::Preview(Detail::Show));
         let (comparison, kept) = self.running.run(connection, name, goal, &policy, purpose, |plan, owner| {
             let comparison = Comparison { changes: diff::changes(plan, self.show_secrets), summary: Summary::of(plan) };
             (comparison, outcome::hooks(plan).chain(outcome::kept(plan, owner, connection)).collect::<Vec<_>>())

@@ -8,18 +8,19 @@ use clap::{ArgAction, Args};
 use super::connection::Connection;
 use super::diff::Comparing;
 use super::install::Upgrading;
+use crate::intent::Policy;
 use crate::reconcile::{Goal, Terms};
 
 #[derive(Args)]
 pub(super) struct HelmDiff {
-    #[command(flatten)]
-    upgrading: Upgrading,
     /// Compare with nothing if the release does not exist
     #[arg(long)]
     allow_unreleased: bool,
+    #[command(flatten)]
+    upgrading: Upgrading,
     // The plugin's flags for what waybill always does, or takes from the cluster.
     #[arg(long = "three-way-merge", hide = true, action = ArgAction::Count, aliases = [
-        "suppress-secrets", "disable-validation", "include-tests", "no-hooks", "normalize-manifests", "color", "no-color",
+        "suppress-secrets", "disable-validation", "include-tests", "normalize-manifests", "color", "no-color",
     ])]
     switches: u8,
     #[arg(long = "kube-version", hide = true, aliases = ["api-versions", "context", "dry-run"])]
@@ -34,7 +35,7 @@ impl HelmDiff {
         let (loaded, terms) = (shared.inputs.load(chart)?, self.upgrading.terms());
         let terms = Terms { must_exist: terms.must_exist.filter(|_| !self.allow_unreleased), ..terms };
         // helmfile asks for the namespace only when it goes on to upgrade.
-        let policy = crate::intent::Policy { create_namespace: true, ..shared.policy() };
+        let policy = Policy { create_namespace: true, ..shared.policy() };
         self.comparing.run(connection, name, Goal::Package(&loaded, terms), policy)
     }
 }

@@ -36,3 +36,16 @@ fn a_missing_release_is_traced_to_helm_an_uninstall_or_a_lost_inventory() {
     cluster.uninstall("").succeeds();
     cluster.waybill("history app").fails().stderr_has("it was uninstalled");
 }
+
+#[test]
+fn diff_takes_the_command_line_of_apply() {
+    let cluster = Cluster::new();
+    let hook = config_map("early", "1").with("metadata.annotations", json!({"helm.sh/hook": "pre-install"}));
+    cluster.write_objects("set.yaml", &[&config_map("a", "1"), &hook]);
+
+    let flags = "--prune --wait --atomic --dry-run=server --hide-notes --description why --history-max 3";
+    cluster.waybill(&format!("diff app set.yaml {flags}")).succeeds().stderr_has("would run hook").wrote_nothing();
+    for diff in ["diff", "diff upgrade --install"] {
+        cluster.waybill(&format!("{diff} app set.yaml --no-hooks")).succeeds().never_says("would run hook");
+    }
+}
