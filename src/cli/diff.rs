@@ -27,7 +27,8 @@ pub(super) struct Diff {
     #[command(flatten)]
     subject: Option<Subject>,
     /// Show what left the set as pruned; --prune=false plans an apply without --prune
-    #[arg(long, default_value_t = true, default_missing_value = "true", num_args = 0..=1, require_equals = true, action = ArgAction::Set)]
+    #[arg(long, default_value_t = true, default_missing_value = "true", num_args = 0..=1, require_equals = true, action = ArgAction::Set,
+          value_name = "BOOL", hide_possible_values = true)]
     prune: bool,
     #[command(flatten)]
     comparing: Comparing,

@@ -35,7 +35,7 @@ pub(super) struct Upgrade {
 pub(super) struct Upgrading {
     /// The release's name
     pub name: String,
-    /// The chart
+    /// The chart: a folder, a .tgz, REPOSITORY/NAME, oci:// or a URL
     pub chart: PathBuf,
     /// Install the release if it does not exist
     #[arg(short, long)]

@@ -15,7 +15,7 @@ pub(super) struct Naming {
     /// The release's name, or the chart if nothing follows
     #[arg(value_name = "NAME")]
     first: String,
-    /// The chart
+    /// The chart: a folder, a .tgz, REPOSITORY/NAME, oci:// or a URL
     chart: Option<String>,
     /// Name the release after the chart and the time
     #[arg(short, long, conflicts_with = "chart")]

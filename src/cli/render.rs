@@ -25,8 +25,8 @@ pub(super) struct Render {
     name: Option<String>,
     /// A chart (folder, .tgz, repo/chart, oci:// or URL), or plain manifests (file, folder, or -) [default: .]
     package: Option<PathBuf>,
-    /// Adapt the set to the tool that applies it
-    #[arg(long = "for", value_name = "TOOL")]
+    /// Adapt the set to the tool that applies it: argocd or flux
+    #[arg(long = "for", value_name = "TOOL", hide_possible_values = true)]
     consumer: Option<Consumer>,
     /// Let that tool prune CRDs, Namespaces and claims
     #[arg(long, requires = "consumer")]

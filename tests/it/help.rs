@@ -55,3 +55,13 @@ fn a_habit_from_helm_gets_advice_that_fits_the_command() {
     sandbox.waybill("uninstall app --force").fails().never_says("--recreate");
     sandbox.waybill("lint -o json").fails().never_says("waybill status");
 }
+
+#[test]
+fn help_is_compact_and_lists_flags_under_their_own_heading() {
+    let sandbox = Sandbox::new();
+    let help = |words| sandbox.waybill(words).succeeds().stdout;
+    assert_eq!(help("render --help"), help("render -h"));
+    let plugin = help("diff upgrade --help");
+    let deleting = plugin.split("\n\n").find(|section| section.starts_with("Deleting:")).unwrap();
+    assert!(!deleting.contains("--exit-code") && !deleting.contains("--allow-unreleased"), "{deleting}");
+}
