@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::connection::Connection;
 use super::output::{BOLD, paint, plain};
-use crate::diff::{self, Summary};
+use crate::diff::{self, Effect, Summary};
 use crate::manifest::Owner;
 use crate::plan::{Kept, Plan, Remedy};
 use crate::words::{count, shell_word};
@@ -15,7 +15,12 @@ pub(super) fn describe(plan: &Plan<'_>, owner: &Owner, connection: &Connection, 
     if dry_run {
         for step in plan.steps() {
             let notes: String = diff::notes(step).iter().map(|note| format!(" ({note})")).collect();
-            let effect = format!("{:?}", diff::effect(step)).to_lowercase();
+            let effect = match diff::effect(step) {
+                Effect::Create => "create",
+                Effect::Change => "change",
+                Effect::Prune if plan.is_uninstall() => "delete",
+                Effect::Prune => "prune",
+            };
             lines.push(plain(&format!("would {effect} {}{notes}", step.id())));
         }
         lines.extend(hooks(plan));
@@ -25,7 +30,12 @@ pub(super) fn describe(plan: &Plan<'_>, owner: &Owner, connection: &Connection, 
     let summary @ Summary { create, change, prune, unchanged } = Summary::of(plan);
     let release = format!("Release {:?} in namespace {:?}", owner.name(), owner.namespace());
     let last = if dry_run {
-        format!("{summary}. This was a dry run: nothing was changed.")
+        let counts = if plan.is_uninstall() {
+            format!("{prune} to delete, {} to keep", plan.kept.len())
+        } else {
+            summary.to_string()
+        };
+        format!("{counts}. This was a dry run: nothing was changed.")
     } else if plan.is_uninstall() {
         format!("{release} is uninstalled: {prune} deleted, {} kept.", plan.kept.len())
     } else if summary.has_changes() {

@@ -106,7 +106,9 @@ impl Overview {
         section("Controller has not caught up", not_ready(true));
         section("Drift, which the next apply undoes", objects.iter().filter_map(drift).collect());
         section("Fields added by others, which stay", objects.iter().flat_map(additions).collect());
-        section("Waiting to be pruned", to_prune.iter().map(ToString::to_string).collect());
+        let is_gone = self.status == release::Status::Uninstalled;
+        let left = if is_gone { "Kept by the uninstall" } else { "Waiting to be pruned" };
+        section(left, to_prune.iter().map(ToString::to_string).collect());
         section("Recent warnings", events.iter().map(event).collect());
         section("Not checked", unchecked.iter().cloned().collect());
         text

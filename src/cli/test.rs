@@ -5,7 +5,7 @@ use clap::Args;
 
 use super::connection::Connection;
 use super::deploy::Running;
-use super::output::{BOLD, paint, tell};
+use super::output::{BOLD, paint, tell, warning};
 use crate::intent::Policy;
 use crate::reconcile::{Goal, Purpose};
 use crate::words::count;
@@ -31,7 +31,11 @@ impl Test {
         let passed = self.running.run(connection, &self.name, Goal::Test, &policy, Purpose::Execute, |plan, _| {
             plan.hooks.before.iter().filter(|step| step.hook.is_task()).count()
         })?;
-        tell(&paint(BOLD, &format!("{} passed.", count(passed, "test"))));
+        tell(&match passed {
+            0 if self.filter.is_empty() => warning("nothing was tested: the release has no test pods or Jobs"),
+            0 => warning("nothing was tested: no test matches --filter"),
+            _ => paint(BOLD, &format!("{} passed.", count(passed, "test"))),
+        });
         Ok(())
     }
 }

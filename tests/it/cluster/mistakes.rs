@@ -49,3 +49,22 @@ fn diff_takes_the_command_line_of_apply() {
         cluster.waybill(&format!("{diff} app set.yaml --no-hooks")).succeeds().never_says("would run hook");
     }
 }
+
+#[test]
+fn an_uninstall_is_not_called_a_prune() {
+    let cluster = Cluster::new();
+    cluster.install(&[&config_map("a", "1"), &crd(&cluster.group, "Widget")]);
+
+    cluster.uninstall("--dry-run").succeeds().stderr_has("would delete ConfigMap").stderr_has("1 to delete, 1 to keep");
+    cluster.uninstall("").succeeds();
+    cluster.waybill("status app").succeeds().stdout_has("Kept by the uninstall");
+}
+
+#[test]
+fn a_run_of_no_tests_is_not_called_a_pass() {
+    let cluster = Cluster::new();
+    cluster.install(&[&config_map("a", "1")]);
+
+    cluster.waybill("test app").succeeds().stderr_has("has no test").never_says("passed");
+    cluster.waybill("test app --filter name=typo").succeeds().stderr_has("no test matches");
+}
