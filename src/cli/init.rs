@@ -1,7 +1,7 @@
 //! `waybill init`.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
@@ -42,8 +42,7 @@ pub(super) struct Init {
 
 impl Init {
     pub(super) fn run(&self) -> Result<()> {
-        let absolute = std::path::absolute(&self.folder)?;
-        let name = absolute.file_name().map_or("package".into(), |name| name.to_string_lossy().to_lowercase());
+        let name = chart_name(&self.folder);
         let chart = yaml::to_string(&json!({"apiVersion": "v2", "name": name, "version": "0.1.0"}));
         let files = || {
             STARTER
@@ -65,4 +64,12 @@ impl Init {
         tell(&plain(&format!("Wrote the starter package. Try: waybill render demo {folder} -f {values}")));
         Ok(())
     }
+}
+
+/// The folder's name, in a form that suits labels, archives and registries.
+fn chart_name(folder: &Path) -> String {
+    let folder = folder.canonicalize().unwrap_or_else(|_| folder.into());
+    let name = folder.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let words: Vec<_> = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    if words.is_empty() { "package".into() } else { words.join("-") }
 }

@@ -56,3 +56,12 @@ fn an_api_server_accepts_every_values_file() {
         applied.stdout_has(&format!("cache.{}/demo serverside-applied", cluster.group));
     }
 }
+
+#[test]
+fn init_makes_a_chart_name_of_any_folders() {
+    let sandbox = Sandbox::new();
+    sandbox.waybill("init").arg("My App (2)").succeeds();
+    assert!(sandbox.read("My App (2)/Chart.yaml").contains("name: my-app-2\n"));
+    sandbox.write("shop/docs/a.md", "").waybill("init shop/docs/..").succeeds();
+    assert!(sandbox.read("shop/Chart.yaml").contains("name: shop\n"));
+}
