@@ -7,6 +7,7 @@ use super::connection::Connection;
 use super::deploy::Deploying;
 use super::guards::Applying;
 use super::inputs::{Inputs, Subject};
+use super::naming;
 use crate::reconcile::Goal;
 
 #[derive(Args)]
@@ -26,7 +27,7 @@ pub(super) struct Apply {
 
 impl Apply {
     pub(super) fn run(&self, connection: &Connection) -> Result<()> {
-        let loaded = self.inputs.load(&self.subject.package)?;
+        let loaded = naming::load(&self.inputs, &self.subject.name, Some(&self.subject.package))?;
         let goal = Goal::Package(&loaded, self.applying.terms());
         self.deploying.run(connection, &self.subject.name, goal, self.applying.policy(self.prune))
     }

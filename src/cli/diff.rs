@@ -12,8 +12,8 @@ use super::deploy::Running;
 use super::guards::Applying;
 use super::helm_diff::HelmDiff;
 use super::inputs::{Inputs, Subject};
-use super::outcome;
 use super::output::{BOLD, CYAN, Format, GREEN, RED, YELLOW, paint, tell};
+use super::{naming, outcome};
 use crate::diff::{self, Change, Effect, Summary};
 use crate::intent::Policy;
 use crate::observe::Detail;
@@ -82,7 +82,7 @@ impl Diff {
             return upgrade.run(connection);
         }
         let subject = self.subject.as_ref().context("give the release's NAME")?;
-        let loaded = self.inputs.load(&subject.package)?;
+        let loaded = naming::load(&self.inputs, &subject.name, Some(&subject.package))?;
         let goal = Goal::Package(&loaded, self.applying.terms());
         self.comparing.run(connection, &subject.name, goal, self.applying.policy(self.prune))
     }

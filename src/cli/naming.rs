@@ -1,10 +1,11 @@
-//! Helm's `[NAME] CHART` arguments, and its other ways to name a release.
+//! Telling a release's name from its package, and Helm's other ways to name a release.
 
 use std::path::Path;
 
 use anyhow::{Result, ensure};
 use clap::Args;
 
+use super::inputs::Inputs;
 use crate::manifest::Owner;
 use crate::package::Package;
 use crate::render::{Capabilities, Content, Context, Loaded};
@@ -46,6 +47,20 @@ impl Naming {
         let stem = package.metadata.name.as_deref().unwrap_or("chart");
         Ok(name.unwrap_or_else(|| format!("{stem}-{}", jiff::Timestamp::now().as_second())))
     }
+}
+
+/// Loads the package of `NAME [PACKAGE]`, unless NAME looks meant as the package.
+pub(super) fn load(inputs: &Inputs, name: &str, package: Option<&Path>) -> Result<Loaded> {
+    let is_path = name.contains('/') || matches!(name, "." | ".." | "-");
+    ensure!(!is_path, "the release's name comes first\nhelp: give NAME before {name}");
+    let loaded = inputs.load(package.unwrap_or(Path::new(".")))?;
+    // Taken as a name, it would stand for every manifest under the current folder.
+    ensure!(
+        package.is_some() || !loaded.package.is_plain || !Path::new(name).exists(),
+        "{name} is a path here, but stands where the release's name belongs\n\
+         help: give NAME before {name}, or add . after it to use every manifest under this folder"
+    );
+    Ok(loaded)
 }
 
 fn evaluate(template: &str) -> Result<String> {

@@ -1,6 +1,6 @@
 //! `waybill render`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
 use clap::Args;
@@ -10,7 +10,7 @@ use super::argocd::Application;
 use super::connection::Connection;
 use super::inputs::Inputs;
 use super::offline::Offline;
-use super::output;
+use super::{naming, output};
 use crate::export::gitops::{self, Consumer};
 use crate::manifest::{Object, ObjectId, Owner};
 use crate::render::Context;
@@ -54,12 +54,13 @@ impl Render {
         let is_plugin = self.consumer == Some(Consumer::Argocd);
         let application = if is_plugin { Application::from_environment()? } else { Application::default() };
         let name = self.name.as_ref().or(application.name.as_ref()).context("give the release's NAME")?;
+        // An Application's name is never a slip for a path.
+        let fallback = application.package.as_deref().or(is_plugin.then_some(Path::new(".")));
+        let mut loaded = naming::load(&self.inputs, name, self.package.as_deref().or(fallback))?;
         let owner = Owner::new(name, connection.namespace_or(application.namespace.as_deref()))?;
         let capabilities =
             self.offline.capabilities_over(application.kube_version.as_deref(), &application.api_versions)?;
         let context = Context::offline(&owner, capabilities);
-        let mut loaded =
-            self.inputs.load(&self.package.clone().or(application.package).unwrap_or_else(|| ".".into()))?;
         ensure!(!loaded.package.is_plain || application.values.is_empty(), "plain manifests take no values");
         values::overlay(&mut loaded.given, application.values);
 

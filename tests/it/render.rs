@@ -180,3 +180,16 @@ fn offline_capabilities_can_be_extended() {
         assert!(capabilities.served().iter().any(|known| known == api), "{api}");
     }
 }
+
+#[test]
+fn a_package_in_place_of_the_name_is_pointed_out() {
+    let sandbox = Sandbox::new();
+    sandbox.write_objects("prod/a.yaml", &[&config_map("a", "1")]);
+    sandbox.write_objects("staging/b.yaml", &[&config_map("b", "1")]);
+    for words in ["render .", "diff ./prod", "apply acme/shop"] {
+        sandbox.waybill(words).fails().stderr_has("the release's name comes first");
+    }
+    sandbox.waybill("render prod").fails().stderr_has("give NAME before prod");
+    assert_eq!(objects(sandbox.waybill("render prod prod")).len(), 1);
+    sandbox.waybill("render prod .").succeeds().stdout_has("staging/b.yaml");
+}
