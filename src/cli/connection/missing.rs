@@ -9,7 +9,7 @@ use crate::release::{NotFound, Past, Record, Status};
 use crate::words::{nearest, some_of};
 
 /// Advice is not worth a long wait on a large cluster.
-const PATIENCE: Duration = Duration::from_secs(1);
+const PATIENCE: Duration = Duration::from_secs(3);
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0}{1}")]
