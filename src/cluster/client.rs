@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
+use anyhow::Context;
 use bytes::Bytes;
 use futures::StreamExt;
 use http::{HeaderMap, Method, Response, header};
@@ -13,6 +14,7 @@ use kube::client::Body;
 use serde::de::DeserializeOwned;
 use tokio::sync::Semaphore;
 
+use super::credentials::Credentials;
 use super::{ApiError, Target, transport};
 use crate::secrets::Redactor;
 
@@ -23,6 +25,7 @@ const WATCHES: usize = 48;
 /// Just over the API server's own limit for a request.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(65);
 const RETRIES: u32 = 6;
+const NO_CREDENTIALS: &str = "cannot get credentials for the cluster";
 
 /// Runs `work` on each item, a bounded number at a time, and returns the results in the items' order.
 pub async fn concurrently<I, T>(items: impl IntoIterator<Item = I>, work: impl AsyncFn(I) -> T) -> Vec<T> {
@@ -49,6 +52,7 @@ impl Request {
 /// A connection to one API server.
 pub struct Client {
     http: kube::Client,
+    credentials: Option<Credentials>,
     server: String,
     slots: Semaphore,
     pub(super) watches: Semaphore,
@@ -61,10 +65,12 @@ pub struct Client {
 impl Client {
     /// Reads the kubeconfig. Nothing is sent yet.
     pub async fn new(target: &Target) -> anyhow::Result<Self> {
-        let config = target.load().await?;
+        let mut config = target.load().await?;
+        let credentials = Credentials::take_from(&mut config.auth_info).context(NO_CREDENTIALS)?;
         let authority = config.cluster_url.authority().map_or("", |authority| authority.as_str());
         Ok(Self {
             http: transport::open(&config)?,
+            credentials,
             server: authority.rsplit('@').next().unwrap_or_default().to_owned(),
             slots: Semaphore::new(IN_FLIGHT),
             watches: Semaphore::new(WATCHES),
@@ -121,13 +127,28 @@ impl Client {
         }
     }
 
-    /// Sends a request once, and returns a successful response with its body unread.
+    /// Returns a successful response with its body unread. Only a token that was rejected earns a second attempt.
     pub(super) async fn open(&self, request: &Request) -> Result<Response<Body>, ApiError> {
-        let builder = http::Request::builder()
+        let sent = Instant::now();
+        match (self.send(request).await, &self.credentials) {
+            (Err(error), Some(credentials)) if error.code == 401 && credentials.reject(sent).await => {
+                self.send(request).await
+            }
+            (outcome, _) => outcome,
+        }
+    }
+
+    async fn send(&self, request: &Request) -> Result<Response<Body>, ApiError> {
+        let mut builder = http::Request::builder()
             .method(&request.method)
             .uri(&request.path)
             .header(header::ACCEPT, request.accept)
             .header(header::USER_AGENT, concat!("waybill/", env!("CARGO_PKG_VERSION")));
+        if let Some(credentials) = &self.credentials {
+            let token = credentials.header().await;
+            let token = token.map_err(|error| ApiError::local(format!("{NO_CREDENTIALS}: {error:#}")))?;
+            builder = builder.header(header::AUTHORIZATION, token);
+        }
         let built = match &request.body {
             Some((content_type, body)) => builder.header(header::CONTENT_TYPE, *content_type).body(body.clone().into()),
             None => builder.body(Body::empty()),

@@ -2,10 +2,14 @@
 
 mod catalog;
 mod client;
+mod credentials;
 mod discovery;
 mod error;
+mod kubeconfig;
 mod location;
 mod meta;
+mod plugin;
+mod proxy;
 mod transport;
 mod verbs;
 mod watch;
@@ -15,5 +19,5 @@ pub use client::{Client, concurrently};
 pub use error::{ApiError, Problem};
 pub use location::{Collection, Location};
 pub use meta::{Meta, OwnerReference, Partial};
-pub use transport::Target;
+pub use kubeconfig::Target;
 pub use verbs::{HOUSEKEEPER, Mode, Propagation, View};

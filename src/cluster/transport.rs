@@ -1,9 +1,8 @@
-//! From a kubeconfig to an authenticated HTTP service.
+//! From a loaded kubeconfig to an HTTP service.
 //!
 //! kube's own stack speaks HTTP/1.1, which costs a TCP and a TLS handshake for each concurrent request.
-//! This one keeps kube's configuration and authentication, and multiplexes over HTTP/2.
+//! This one keeps kube's TLS settings and impersonation, and multiplexes over HTTP/2.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -14,38 +13,8 @@ use hyper_util::client::legacy::connect::{Connection, HttpConnector};
 use hyper_util::client::proxy::matcher::Matcher;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use kube::client::ConfigExt;
-use kube::config::{Config, KubeConfigOptions, Kubeconfig};
+use kube::config::Config;
 use tower::{BoxError, Service, ServiceBuilder};
-
-/// Which cluster to talk to.
-#[derive(Clone, Debug, Default)]
-pub struct Target {
-    /// Used in place of `KUBECONFIG` and `~/.kube/config`.
-    pub kubeconfig: Option<PathBuf>,
-    /// Used in place of the current context.
-    pub context: Option<String>,
-}
-
-impl Target {
-    pub(super) async fn load(&self) -> Result<Config> {
-        let options = KubeConfigOptions { context: self.context.clone(), ..Default::default() };
-        let named = self.context.is_some() || std::env::var_os("KUBECONFIG").is_some_and(|paths| !paths.is_empty());
-        let loaded = match &self.kubeconfig {
-            Some(path) => match Kubeconfig::read_from(path) {
-                Ok(file) => Config::from_custom_kubeconfig(file, &options).await,
-                Err(error) => Err(error),
-            },
-            // A kubeconfig that was asked for and is broken must not fall back to the cluster that we run in.
-            None if named => Config::from_kubeconfig(&options).await,
-            None => Config::from_kubeconfig(&options).await.or_else(|error| Config::incluster().map_err(|_| error)),
-        };
-        // kube repeats each cause in the message above it, and a parse error may quote a credential.
-        loaded.map_err(|error| {
-            let message = error.to_string();
-            anyhow::anyhow!("cannot load the kubeconfig: {}", message.lines().next().unwrap_or_default())
-        })
-    }
-}
 
 pub(super) fn open(config: &Config) -> Result<kube::Client> {
     #[expect(deprecated, reason = "aws-lc, the other provider, may spend 30 ms on entropy before its first handshake")]

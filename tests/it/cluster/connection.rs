@@ -1,5 +1,10 @@
 //! Which cluster a command reaches, and what it says when it cannot.
 
+use std::io::{self, BufRead, BufReader, Write};
+use std::net::{TcpListener, TcpStream};
+use std::ops::Deref;
+use std::thread;
+
 use serde_json::{Value, json};
 
 use crate::support::fixtures::*;
@@ -88,4 +93,47 @@ fn a_context_chooses_the_cluster_and_the_default_namespace() {
     sandbox.waybill("apply app app.yaml --kube-context test").succeeds();
 
     cluster.assert_present(&[&a]);
+}
+
+#[test]
+fn listed_kubeconfigs_merge_as_they_do_for_kubectl() {
+    let cluster = Cluster::new();
+    cluster.write("unset", "{apiVersion: v1, kind: Config, current-context: ''}");
+    cluster.write("real", kubeconfig(&cluster).with("contexts.0.context.namespace", "").to_string());
+
+    cluster.kubectl("get configmaps").env("KUBECONFIG", "missing:unset:real").succeeds();
+    cluster.waybill("list").env("KUBECONFIG", "missing:unset:real").succeeds();
+
+    let without_namespace = cluster.deref().waybill("history nothing").env("KUBECONFIG", "real");
+    without_namespace.fails().stderr_has("namespace \"default\"");
+    cluster.waybill("list").env("KUBECONFIG", "missing:absent").fails().stderr_has("missing or absent");
+}
+
+/// The address of a proxy that tunnels to the control plane, whichever server it is asked for.
+fn tunnel(server: &str) -> String {
+    let (listener, server) = (TcpListener::bind("127.0.0.1:0").unwrap(), server.replace("https://", ""));
+    let address = listener.local_addr().unwrap();
+    thread::spawn(move || {
+        for mut near in listener.incoming().flatten() {
+            BufReader::new(&near).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).for_each(drop);
+            near.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
+            let far = TcpStream::connect(&server).unwrap();
+            for (mut from, mut to) in [(near.try_clone().unwrap(), far.try_clone().unwrap()), (far, near)] {
+                thread::spawn(move || io::copy(&mut from, &mut to));
+            }
+        }
+    });
+    format!("http://{address}")
+}
+
+#[test]
+fn the_environments_proxy_spares_a_local_cluster_and_the_kubeconfigs_spares_none() {
+    let cluster = Cluster::new();
+    let (config, closed) = (kubeconfig(&cluster), Sandbox::unreachable_server());
+    cluster.waybill("list").env("HTTPS_PROXY", closed.replace("https", "http")).succeeds();
+
+    let proxy = tunnel(config["clusters"][0]["cluster"]["server"].as_str().unwrap());
+    let proxied = config.with("clusters.0.cluster.server", closed).with("clusters.0.cluster.proxy-url", proxy);
+    cluster.write("proxied", proxied.to_string());
+    cluster.waybill("list").env("KUBECONFIG", "proxied").env("NO_PROXY", "*").succeeds();
 }

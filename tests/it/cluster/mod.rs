@@ -7,6 +7,7 @@ mod charts;
 mod connection;
 mod conversion;
 mod crd_upgrade;
+mod credentials;
 mod dependencies;
 mod diff;
 mod faults;
