@@ -41,11 +41,13 @@ pub(super) struct Request {
     pub path: String,
     pub accept: &'static str,
     pub body: Option<(&'static str, Bytes)>,
+    /// Whether it passes the requests that wait for a slot.
+    pub is_urgent: bool,
 }
 
 impl Request {
     pub fn get(path: String, accept: &'static str) -> Self {
-        Self { method: Method::GET, path, accept, body: None }
+        Self { method: Method::GET, path, accept, body: None, is_urgent: false }
     }
 }
 
@@ -110,7 +112,7 @@ impl Client {
         let mut attempt = 0;
         loop {
             // The slot is held through the pause, so that a server which asks for less gets less.
-            let _slot = self.slots.acquire().await;
+            let _slot = if request.is_urgent { None } else { Some(self.slots.acquire().await) };
             let exchange = async { self.read(self.open(request).await?.into_body()).await };
             let error = match tokio::time::timeout(REQUEST_TIMEOUT, exchange).await {
                 Ok(Ok(body)) => return serde_json::from_slice(&body).map_err(|error| self.unreadable(&error)),

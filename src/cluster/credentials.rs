@@ -56,7 +56,9 @@ impl Credentials {
             _ if !inline.is_empty() => (None, Token::new(&inline, Timestamp::MAX)?),
             (_, Some(plugin)) if !has_other_way => {
                 let status = plugin::run(&plugin)?;
-                let pem = |key: &str| status[key].as_str().filter(|pem| !pem.is_empty()).map(|pem| BASE64_STANDARD.encode(pem));
+                let pem = |key: &str| {
+                    status[key].as_str().filter(|pem| !pem.is_empty()).map(|pem| BASE64_STANDARD.encode(pem))
+                };
                 user.client_certificate_data = pem("clientCertificateData");
                 user.client_key_data = pem("clientKeyData").map(Into::into);
                 if text(&status["token"]).is_empty() {

@@ -39,7 +39,7 @@ impl Collection {
 
     /// One object of the collection.
     pub fn named(&self, name: &str) -> Location {
-        Location { collection: self.clone(), name: name.to_owned(), subresource: "" }
+        Location { collection: self.clone(), name: name.to_owned(), subresource: "", is_urgent: false }
     }
 }
 
@@ -49,6 +49,7 @@ pub struct Location {
     pub(super) collection: Collection,
     pub(super) name: String,
     subresource: &'static str,
+    pub(super) is_urgent: bool,
 }
 
 impl Location {
@@ -65,6 +66,11 @@ impl Location {
     /// The object's status subresource.
     pub fn status(&self) -> Self {
         Self { subresource: "/status", ..self.clone() }
+    }
+
+    /// The same address, for reads and patches that cannot wait behind other requests.
+    pub fn urgent(self) -> Self {
+        Self { is_urgent: true, ..self }
     }
 
     pub(super) fn path(&self) -> String {

@@ -17,7 +17,7 @@ mod watch;
 pub use catalog::{Catalog, Served};
 pub use client::{Client, concurrently};
 pub use error::{ApiError, Problem};
+pub use kubeconfig::Target;
 pub use location::{Collection, Location};
 pub use meta::{Meta, OwnerReference, Partial};
-pub use kubeconfig::Target;
 pub use verbs::{HOUSEKEEPER, Mode, Propagation, View};

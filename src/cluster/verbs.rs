@@ -59,7 +59,7 @@ struct Page<T> {
 impl Client {
     /// Reads an object. `None` means that it does not exist, never that it could not be read.
     pub async fn get<T: View>(&self, at: &Location) -> Result<Option<T>, ApiError> {
-        found(self.call(&Request::get(at.path(), T::ONE)).await)
+        found(self.call(&Request { is_urgent: at.is_urgent, ..Request::get(at.path(), T::ONE) }).await)
     }
 
     /// Reads an object's metadata.
@@ -127,30 +127,26 @@ impl Client {
     /// Server-side apply. It is forced, since rendered values win over hand edits.
     pub async fn apply<T: View>(&self, at: &Location, body: &Value, manager: &str, mode: Mode) -> Result<T, ApiError> {
         let path = format!("{}?force=true&fieldValidation=Strict&{}", at.path(), options(manager, mode));
-        self.write(Method::PATCH, path, "application/apply-patch+yaml", body).await
+        self.call(&write::<T>(Method::PATCH, path, "application/apply-patch+yaml", body)).await
     }
 
     /// A JSON merge patch. A `metadata.resourceVersion` in it is a precondition.
     pub async fn patch<T: View>(&self, at: &Location, patch: &Value) -> Result<T, ApiError> {
         let path = format!("{}?{}", at.path(), options(HOUSEKEEPER, Mode::Commit));
-        self.write(Method::PATCH, path, "application/merge-patch+json", patch).await
+        let request = write::<T>(Method::PATCH, path, "application/merge-patch+json", patch);
+        self.call(&Request { is_urgent: at.is_urgent, ..request }).await
     }
 
     /// Creates an object that belongs to no release.
     pub async fn create<T: View>(&self, collection: &Collection, body: &Value, mode: Mode) -> Result<T, ApiError> {
-        self.write(
-            Method::POST,
-            format!("{}?fieldValidation=Strict&{}", collection.path, options(HOUSEKEEPER, mode)),
-            JSON,
-            body,
-        )
-        .await
+        let path = format!("{}?fieldValidation=Strict&{}", collection.path, options(HOUSEKEEPER, mode));
+        self.call(&write::<T>(Method::POST, path, JSON, body)).await
     }
 
     /// Replaces an object whole, if it still has the `metadata.resourceVersion` in `body`.
     pub async fn replace(&self, at: &Location, body: &Value, mode: Mode) -> Result<Value, ApiError> {
         let path = format!("{}?fieldValidation=Strict&{}", at.path(), options(HOUSEKEEPER, mode));
-        self.write(Method::PUT, path, JSON, body).await
+        self.call(&write::<Value>(Method::PUT, path, JSON, body)).await
     }
 
     /// Deletes the object if it still meets `preconditions`, and says whether it is gone already.
@@ -177,20 +173,13 @@ impl Client {
     async fn delete_with(&self, at: &Location, body: Value) -> Result<bool, ApiError> {
         // The server goes by the body, but audit logs show only the query.
         let path = at.path() + if body["dryRun"].is_null() { "" } else { "?dryRun=All" };
-        let answer = found(self.write::<Partial>(Method::DELETE, path, JSON, &body).await)?;
+        let answer = found(self.call::<Partial>(&write::<Partial>(Method::DELETE, path, JSON, &body)).await)?;
         Ok(answer.is_none_or(|partial| !partial.metadata.is_terminating()))
     }
+}
 
-    async fn write<T: View>(
-        &self,
-        method: Method,
-        path: String,
-        content_type: &'static str,
-        body: &Value,
-    ) -> Result<T, ApiError> {
-        let body = Some((content_type, body.to_string().into()));
-        self.call(&Request { method, path, accept: T::ONE, body }).await
-    }
+fn write<T: View>(method: Method, path: String, content_type: &'static str, body: &Value) -> Request {
+    Request { method, body: Some((content_type, body.to_string().into())), ..Request::get(path, T::ONE) }
 }
 
 /// The field manager of writes that must not make a release own anything.

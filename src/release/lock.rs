@@ -184,7 +184,7 @@ impl<'a> Lock<'a> {
 
     async fn patch(&self, mut patch: Value) -> Result<Partial, ApiError> {
         patch["metadata"]["resourceVersion"] = self.version.as_str().into();
-        self.client.patch(&location(self.owner), &patch).await
+        self.client.patch(&location(self.owner).urgent(), &patch).await
     }
 
     async fn is_still_ours(&mut self) -> Result<bool> {
@@ -193,7 +193,10 @@ impl<'a> Lock<'a> {
     }
 
     async fn read(&self) -> Result<Option<Value>> {
-        self.client.get(&location(self.owner)).await.with_context(|| format!("reading {}", self.owner.inventory_id()))
+        self.client
+            .get(&location(self.owner).urgent())
+            .await
+            .with_context(|| format!("reading {}", self.owner.inventory_id()))
     }
 
     fn holds(&self, stored: &Value) -> bool {

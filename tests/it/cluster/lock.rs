@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::support::fixtures::*;
-use crate::support::{Cluster, eventually};
+use crate::support::{Cluster, Fault, eventually};
 
 const FUTURE: Option<u16> = Some(2999);
 const PAST: Option<u16> = Some(2001);
@@ -111,5 +111,20 @@ fn a_failed_apply_prunes_nothing_frees_the_lock_and_can_be_corrected() {
 
     cluster.apply(&[&service("door")], "--prune").succeeds();
     cluster.assert_absent(&[&old, &new]);
+    assert_eq!(cluster.status(), "deployed");
+}
+
+#[test]
+fn the_lock_is_renewed_while_slow_writes_take_every_slot() {
+    let (cluster, set) = (Cluster::new(), config_maps("slow", 48));
+    let proxy = cluster.proxy(|call| {
+        if call.is_write() && call.path.contains("/slow-") {
+            std::thread::sleep(std::time::Duration::from_secs(11));
+        }
+        Fault::None
+    });
+
+    cluster.apply(&Vec::from_iter(&set), "").env("KUBECONFIG", &proxy.kubeconfig).succeeds();
+
     assert_eq!(cluster.status(), "deployed");
 }
