@@ -150,31 +150,22 @@ impl Client {
     }
 
     /// Deletes the object if it still meets `preconditions`, and says whether it is gone already.
-    pub async fn delete(&self, at: &Location, preconditions: Value, mode: Mode) -> Result<bool, ApiError> {
-        // Without a policy, a Job leaves its pods behind.
-        let mut body = json!({"preconditions": preconditions, "propagationPolicy": "Background"});
-        if mode == Mode::DryRun {
-            body["dryRun"] = json!(["All"]);
-        }
-        self.delete_with(at, body).await
-    }
-
-    /// The same, with a choice of what becomes of the objects that it owns.
-    pub async fn delete_as(
+    pub async fn delete(
         &self,
         at: &Location,
         preconditions: Value,
         propagation: Propagation,
     ) -> Result<bool, ApiError> {
-        self.delete_with(at, json!({"preconditions": preconditions, "propagationPolicy": format!("{propagation:?}")}))
-            .await
+        let body = json!({"preconditions": preconditions, "propagationPolicy": format!("{propagation:?}")});
+        let answer = found(self.call::<Partial>(&write::<Partial>(Method::DELETE, at.path(), JSON, &body)).await)?;
+        Ok(answer.is_none_or(|partial| !partial.metadata.is_terminating()))
     }
 
-    async fn delete_with(&self, at: &Location, body: Value) -> Result<bool, ApiError> {
+    /// The server's objection to a dry run of the object's deletion.
+    pub async fn objection_to_deleting(&self, at: &Location) -> Option<ApiError> {
         // The server goes by the body, but audit logs show only the query.
-        let path = at.path() + if body["dryRun"].is_null() { "" } else { "?dryRun=All" };
-        let answer = found(self.call::<Partial>(&write::<Partial>(Method::DELETE, path, JSON, &body)).await)?;
-        Ok(answer.is_none_or(|partial| !partial.metadata.is_terminating()))
+        let (path, body) = (at.path() + "?dryRun=All", json!({"dryRun": ["All"], "propagationPolicy": "Background"}));
+        found(self.call::<Partial>(&write::<Partial>(Method::DELETE, path, JSON, &body)).await).err()
     }
 }
 

@@ -46,7 +46,7 @@ impl Run<'_> {
                     }
                 }
             }
-            match self.client.delete_as(&removal.at, preconditions.clone(), self.propagation(id)).await {
+            match self.client.delete(&removal.at, preconditions.clone(), self.propagation(id)).await {
                 Ok(true) => break,
                 Ok(false) => return Ok(Progress::Pending),
                 // Another object has the name now, so ours is gone.

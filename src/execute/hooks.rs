@@ -93,7 +93,7 @@ impl Run<'_> {
             return Ok(());
         }
         let propagation = if self.plan.is_uninstall() { self.propagation(id) } else { Propagation::Background };
-        match self.client.delete_as(&step.at, json!({"uid": live.uid}), propagation).await {
+        match self.client.delete(&step.at, json!({"uid": live.uid}), propagation).await {
             Ok(true) => Ok(()),
             Ok(false) => self.await_or_free(id, &step.at, live).await,
             Err(error) => bail!("hook {id}: deleting: {}", error.cause()),

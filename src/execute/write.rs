@@ -68,7 +68,7 @@ impl Run<'_> {
 
     async fn make_way(&self, write: &Write<'_>, live: &Meta, keep_dependents: bool) -> Result<()> {
         let propagation = if keep_dependents { Propagation::Orphan } else { Propagation::Background };
-        let gone = self.client.delete_as(&write.at, json!({"uid": live.uid}), propagation).await;
+        let gone = self.client.delete(&write.at, json!({"uid": live.uid}), propagation).await;
         if gone.map_err(|error| failure(write, &error))? {
             return Ok(());
         }

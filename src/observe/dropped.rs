@@ -8,7 +8,7 @@ use super::contents::{self, Claim, Occupant};
 use super::presence::Presence;
 use super::trial::content;
 use super::{Detail, Kinds, Lineage};
-use crate::cluster::{ApiError, Client, Location, Meta, Mode, Problem, concurrently};
+use crate::cluster::{ApiError, Client, Location, Meta, Problem, concurrently};
 use crate::intent::Intent;
 use crate::manifest::{ObjectId, Stage};
 use crate::release::Inventory;
@@ -129,7 +129,7 @@ impl Dropped {
         let needs_content = detail == Detail::Show || holds_data || id.is_crd() || id.is("apps", "StatefulSet");
         let (body, objection) =
             futures::join!(async { if needs_content { client.get::<Value>(&at).await } else { Ok(None) } }, async {
-                if probe { client.delete(&at, Value::Null, Mode::DryRun).await.err() } else { None }
+                if probe { client.objection_to_deleting(&at).await } else { None }
             },);
         let body = body?;
         self.objection = objection;

@@ -4,9 +4,10 @@ use anyhow::{Context, Result, anyhow};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
+use super::erase::erase;
 use super::revision::unpack;
 use super::{Ending, Origin, Revision, Summary};
-use crate::cluster::{Client, Collection, Meta, Mode, Partial, concurrently};
+use crate::cluster::{Client, Collection, Meta, Partial, concurrently};
 use crate::manifest::{GroupKind, Owner, Scope, items, text};
 use crate::render::{Content, Piece, Rendering};
 use crate::values;
@@ -82,11 +83,7 @@ impl HelmRecords {
 
     /// Retired records hold credentials, and would keep Helm from using the name again.
     pub async fn delete_retired(&self, client: &Client) -> Result<()> {
-        let deleted = concurrently(&self.retired, async |meta| {
-            let deleted = client.delete(&location(meta), json!({"uid": meta.uid}), Mode::Commit).await;
-            deleted.map(drop).with_context(|| format!("deleting Secret {}", meta.name))
-        });
-        deleted.await.into_iter().collect()
+        erase(client, "secrets", &self.retired).await
     }
 }
 

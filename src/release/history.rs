@@ -7,6 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::erase::erase;
 use super::{Origin, Revision};
 use crate::cluster::{Client, Collection, HOUSEKEEPER, Location, Meta, Mode, Partial, Problem, concurrently};
 use crate::manifest::{MANAGED_BY_LABEL, Owner, text};
@@ -62,8 +63,8 @@ pub struct History {
     owner: Owner,
     /// The complete ones, oldest first.
     pub summaries: Vec<Summary>,
-    /// The name and uid of each Secret, by revision. A killed run may have left parts without a summary.
-    secrets: BTreeMap<u32, Vec<(String, String)>>,
+    /// The Secrets, by revision. A killed run may have left parts without a summary.
+    secrets: BTreeMap<u32, Vec<Meta>>,
 }
 
 impl History {
@@ -77,7 +78,7 @@ impl History {
             history
                 .summaries
                 .extend(meta.annotation(SUMMARY).and_then(|summary| serde_json::from_str::<Summary>(summary).ok()));
-            history.secrets.entry(number).or_default().push((meta.name, meta.uid));
+            history.secrets.entry(number).or_default().push(meta);
         }
         history.summaries.sort_by_key(|summary| summary.number);
         Ok(history)
@@ -159,11 +160,7 @@ impl History {
     /// Deletes the listed revisions for which `unwanted` holds.
     pub async fn delete(&self, client: &Client, unwanted: impl Fn(u32) -> bool) -> Result<()> {
         let secrets = self.secrets.iter().filter(|(number, _)| unwanted(**number)).flat_map(|(_, secrets)| secrets);
-        let deleted = concurrently(secrets, async |(name, uid)| {
-            let deleted = client.delete(&self.collection().named(name), json!({"uid": uid}), Mode::Commit).await;
-            deleted.map(drop).with_context(|| format!("deleting Secret {name}"))
-        });
-        deleted.await.into_iter().collect()
+        erase(client, "secrets", secrets).await
     }
 
     /// Where a revision's first part is.

@@ -14,7 +14,7 @@ use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::record::location;
 use super::{Inventory, Record, parts};
-use crate::cluster::{ApiError, Client, Mode, Partial, Problem};
+use crate::cluster::{ApiError, Client, Mode, Partial, Problem, Propagation};
 use crate::manifest::{Owner, text};
 
 const ANNOTATION: &str = "waybill.dev/lock";
@@ -156,7 +156,7 @@ impl<'a> Lock<'a> {
     pub async fn delete(mut self) -> Result<()> {
         loop {
             let unmoved = json!({"resourceVersion": self.version});
-            match self.client.delete(&location(self.owner), unmoved, Mode::Commit).await {
+            match self.client.delete(&location(self.owner), unmoved, Propagation::Background).await {
                 Err(error) if error.problem() == Problem::Conflict && self.is_still_ours().await? => {}
                 outcome => return outcome.map(drop).with_context(|| format!("deleting {}", self.owner.inventory_id())),
             }

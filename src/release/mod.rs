@@ -1,5 +1,6 @@
 //! What waybill stores in the cluster about a release.
 
+mod erase;
 mod helm;
 mod history;
 mod inventory;

@@ -4,6 +4,7 @@ use anyhow::{Context, Result, anyhow};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use super::erase::erase;
 use super::inventory::LISTS;
 use crate::cluster::{Client, Collection, HOUSEKEEPER, Meta, Mode, Partial, concurrently};
 use crate::manifest::{MANAGED_BY_LABEL, Owner, text};
@@ -68,11 +69,7 @@ pub(super) async fn sweep(client: &Client, owner: &Owner, needed: &[Value]) -> R
     let is_spare = |meta: &Meta| is_part(meta, owner) && needed.iter().all(|part| name_of(part) != meta.name);
     let (collection, selector) = (collection(owner), format!("{LABEL}={}", owner.name()));
     let spare = client.scan(&collection, &selector, |part: Partial| Some(part.metadata).filter(is_spare)).await;
-    let deleted = concurrently(spare.context("listing the inventory's parts")?, async |Meta { name, uid, .. }| {
-        let deleted = client.delete(&collection.named(&name), json!({"uid": uid}), Mode::Commit).await;
-        deleted.map(drop).with_context(|| format!("deleting ConfigMap {name}"))
-    });
-    deleted.await.into_iter().collect()
+    erase(client, "configmaps", &spare.context("listing the inventory's parts")?).await
 }
 
 /// Whether a ConfigMap in the release's namespace is one of its parts.

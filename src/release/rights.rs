@@ -1,6 +1,6 @@
 //! Whether the user may write a release's records. Found out later, that would stop a run halfway.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{Past, record};
 use crate::cluster::{Client, HOUSEKEEPER, Mode, Partial, Problem, concurrently};
@@ -21,7 +21,7 @@ impl Past {
             (uninstalls || trims, &revision, None),
         ];
         let failures = concurrently(probes.into_iter().filter(|(needed, ..)| *needed), async |(_, at, kind)| {
-            let Some(kind) = kind else { return client.delete(at, Value::Null, Mode::DryRun).await.err() };
+            let Some(kind) = kind else { return client.objection_to_deleting(at).await };
             // An apply takes the right to patch, and for a new object also the right to create.
             let empty = json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": at.name()}});
             client.apply::<Partial>(at, &empty, HOUSEKEEPER, Mode::DryRun).await.err()
