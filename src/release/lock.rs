@@ -4,6 +4,7 @@
 //! moved since the plan, takes the lock and records the new objects ahead, and a run that lost the lock cannot
 //! overwrite its successor's inventory.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
@@ -12,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until, timeout_at};
 
+use super::erase::erase;
 use super::record::location;
 use super::{Inventory, Record, parts};
 use crate::cluster::{ApiError, Client, Mode, Partial, Problem, Propagation};
@@ -48,6 +50,8 @@ pub struct Lock<'a> {
     version: String,
     renewed: Instant,
     may_have_parts: bool,
+    /// The parts that this run has read or written.
+    intact_parts: HashSet<String>,
 }
 
 impl<'a> Lock<'a> {
@@ -61,9 +65,13 @@ impl<'a> Lock<'a> {
         let holder = format!("process {} (run {:08x})", std::process::id(), fastrand::u32(..));
         let version = seen.and_then(|record| record.version.clone()).unwrap_or_default();
         let may_have_parts = seen.is_some_and(|record| record.may_have_parts);
-        let mut lock = Self { client, owner, holder, version, renewed: Instant::now(), may_have_parts };
-        let (body, parts) = lock.encode(ahead);
-        if parts.is_empty() && !may_have_parts {
+        let intact_parts = seen.map(|record| record.intact_parts.clone()).unwrap_or_default();
+        let mut lock = Self { client, owner, holder, version, renewed: Instant::now(), may_have_parts, intact_parts };
+        let (mut body, parts) = lock.encode(ahead);
+        if parts.is_empty() {
+            if may_have_parts {
+                body["data"][parts::KEY] = "".into();
+            }
             return Ok(lock.seize(body).await?.then_some(lock));
         }
         // Only the holder of the lock writes parts, so at first the lists stay as they are.
@@ -100,19 +108,22 @@ impl<'a> Lock<'a> {
         Ok(true)
     }
 
-    /// Writes the parts, then the inventory that names them, and only then deletes the earlier ones.
+    /// Writes the new parts, then the inventory that names them, and only then deletes the earlier ones.
     async fn store(&mut self, mut body: Value, parts: &[Value]) -> Result<()> {
         if !self.may_have_parts {
             self.update(json!({"data": {parts::KEY: ""}})).await?;
             self.may_have_parts = true;
         }
-        parts::store(self.client, self.owner, parts).await?;
+        let listed = parts::list(self.client, self.owner).await?;
+        let is_there = |name: &str| self.intact_parts.contains(name) && listed.iter().any(|part| part.name == name);
+        parts::store(self.client, self.owner, parts.iter().filter(|part| !is_there(parts::name_of(part)))).await?;
+        self.intact_parts = parts.iter().map(|part| parts::name_of(part).to_owned()).collect();
         if parts.is_empty() {
             body["data"][parts::KEY] = "".into();
         }
         body["metadata"]["annotations"][ANNOTATION] = self.claim();
         self.update(body).await?;
-        parts::sweep(self.client, self.owner, parts).await
+        erase(self.client, "configmaps", listed.iter().filter(|part| !self.intact_parts.contains(&part.name))).await
     }
 
     /// Replaces an inventory that has parts by a small one, so that one deletion removes it whole.

@@ -1,10 +1,11 @@
 //! The further ConfigMaps of an inventory that outgrows one. See docs/formats.md.
 
+use std::collections::HashSet;
+
 use anyhow::{Context, Result, anyhow};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::erase::erase;
 use super::inventory::LISTS;
 use crate::cluster::{Client, Collection, HOUSEKEEPER, Meta, Mode, Partial, concurrently};
 use crate::manifest::{MANAGED_BY_LABEL, Owner, text};
@@ -27,9 +28,7 @@ pub(super) fn split(inventory: &mut Value, owner: &Owner) -> Vec<Value> {
         while !rest.is_empty() {
             let piece;
             (piece, rest) = rest.split_at(rest.floor_char_boundary(CAPACITY));
-            // Named by its content, a new part never overwrites one that the stored inventory still needs.
-            let digest = Sha256::new().chain_update(key).chain_update(piece).finalize();
-            let name = format!("{}{}", prefix(owner), hex::encode(&digest[..10]));
+            let name = name_for(owner, key, piece);
             parts.push(json!({
                 "apiVersion": "v1",
                 "kind": "ConfigMap",
@@ -42,8 +41,8 @@ pub(super) fn split(inventory: &mut Value, owner: &Owner) -> Vec<Value> {
     parts
 }
 
-/// Reads an inventory's parts, and puts their lists back into it.
-pub(super) async fn join(client: &Client, owner: &Owner, inventory: &mut Value) -> Result<()> {
+/// Reads an inventory's parts, and puts their lists back into it. Returns the names of those that nobody edited.
+pub(super) async fn join(client: &Client, owner: &Owner, inventory: &mut Value) -> Result<HashSet<String>> {
     let read = concurrently(text(&inventory["data"][KEY]).lines(), async |name| {
         let part = client.get::<Value>(&collection(owner).named(name)).await?;
         part.with_context(|| format!("its part, ConfigMap {name}, is missing"))
@@ -52,11 +51,22 @@ pub(super) async fn join(client: &Client, owner: &Owner, inventory: &mut Value) 
     for key in LISTS.into_iter().filter(|_| !parts.is_empty()) {
         inventory["data"][key] = parts.iter().map(|part| text(&part["data"][key])).collect::<String>().into();
     }
-    Ok(())
+    let is_intact = |part: &&Value| {
+        let mut lists = part["data"].as_object().into_iter().flatten();
+        lists.all(|(key, piece)| name_for(owner, key, text(piece)) == name_of(part)) && part["data"].is_object()
+    };
+    Ok(parts.iter().filter(is_intact).map(|part| name_of(part).to_owned()).collect())
 }
 
-pub(super) async fn store(client: &Client, owner: &Owner, parts: &[Value]) -> Result<()> {
-    let stored = concurrently(parts, async |part| {
+/// All of a release's parts, also those that a killed run left.
+pub(super) async fn list(client: &Client, owner: &Owner) -> Result<Vec<Meta>> {
+    let keep = |part: Partial| Some(part.metadata).filter(|meta| is_part(meta, owner));
+    let listed = client.scan(&collection(owner), &format!("{LABEL}={}", owner.name()), keep).await;
+    listed.context("listing the inventory's parts")
+}
+
+pub(super) async fn store(client: &Client, owner: &Owner, parts: impl Iterator<Item = &Value>) -> Result<()> {
+    let stored = concurrently(parts, async |part: &Value| {
         let at = collection(owner).named(name_of(part));
         let stored = client.apply::<Partial>(&at, part, HOUSEKEEPER, Mode::Commit).await;
         stored.map(drop).map_err(|error| anyhow!("writing ConfigMap {}: {}", at.name(), error.cause()))
@@ -64,17 +74,15 @@ pub(super) async fn store(client: &Client, owner: &Owner, parts: &[Value]) -> Re
     stored.await.into_iter().collect()
 }
 
-/// Deletes all of a release's parts but `needed`, also those that a killed run left. The caller holds the lock.
-pub(super) async fn sweep(client: &Client, owner: &Owner, needed: &[Value]) -> Result<()> {
-    let is_spare = |meta: &Meta| is_part(meta, owner) && needed.iter().all(|part| name_of(part) != meta.name);
-    let (collection, selector) = (collection(owner), format!("{LABEL}={}", owner.name()));
-    let spare = client.scan(&collection, &selector, |part: Partial| Some(part.metadata).filter(is_spare)).await;
-    erase(client, "configmaps", &spare.context("listing the inventory's parts")?).await
-}
-
 /// Whether a ConfigMap in the release's namespace is one of its parts.
 pub(super) fn is_part(meta: &Meta, owner: &Owner) -> bool {
     meta.labels.get(LABEL).is_some_and(|name| name == owner.name()) && meta.name.starts_with(&prefix(owner))
+}
+
+/// Named by its content, a new part never overwrites one that the stored inventory still needs.
+fn name_for(owner: &Owner, key: &str, piece: &str) -> String {
+    let digest = Sha256::new().chain_update(key).chain_update(piece).finalize();
+    format!("{}{}", prefix(owner), hex::encode(&digest[..10]))
 }
 
 fn prefix(owner: &Owner) -> String {
@@ -85,6 +93,6 @@ fn collection(owner: &Owner) -> Collection {
     Collection::core("configmaps", owner.namespace())
 }
 
-fn name_of(part: &Value) -> &str {
+pub(super) fn name_of(part: &Value) -> &str {
     text(&part["metadata"]["name"])
 }

@@ -22,10 +22,10 @@ impl Past {
         let (record, history, helm) =
             futures::join!(Record::read(client, owner), History::read(client, owner), HelmRecords::read(client, owner));
         let (mut record, mut history, helm) = (record?, history?, helm?);
-        if record.is_none() && history.latest().is_some() {
+        if record.as_ref().is_none_or(recovery::is_blank) && history.latest().is_some() {
             // An uninstall may have ended between the two reads.
             history = History::read(client, owner).await?;
-            record = recovery::recover(client, owner, &history).await?;
+            record = recovery::recover(client, owner, &history, record).await?;
         }
         Ok(Self { record, history, helm })
     }

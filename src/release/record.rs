@@ -1,5 +1,7 @@
 //! Reading inventories from the cluster.
 
+use std::collections::HashSet;
+
 use anyhow::{Context, Result};
 use serde_json::Value;
 
@@ -27,6 +29,7 @@ pub struct Record {
     pub version: Option<String>,
     pub(super) claim: Option<Claim>,
     pub(super) may_have_parts: bool,
+    pub(super) intact_parts: HashSet<String>,
 }
 
 pub(super) fn location(owner: &Owner) -> Location {
@@ -57,14 +60,17 @@ impl Record {
     /// A run deletes the old parts once it has stored the new inventory, which is then the one to read.
     async fn complete(client: &Client, owner: &Owner, mut stored: Value) -> Result<Option<Self>> {
         let unusable = || format!("{} is not an inventory that can be used", owner.inventory_id());
-        while let Err(error) = parts::join(client, owner, &mut stored).await {
+        loop {
+            let error = match parts::join(client, owner, &mut stored).await {
+                Ok(intact) => return Self::decode(owner.clone(), &stored, intact).with_context(unusable).map(Some),
+                Err(error) => error,
+            };
             match client.get::<Value>(&location(owner)).await.with_context(unusable)? {
                 Some(newer) if newer["data"][parts::KEY] != stored["data"][parts::KEY] => stored = newer,
                 Some(_) => return Err(error.context(unusable())),
                 None => return Ok(None),
             }
         }
-        Self::decode(owner.clone(), &stored).with_context(unusable).map(Some)
     }
 
     /// Who holds the lock, if it has not expired.
@@ -72,7 +78,7 @@ impl Record {
         self.claim.as_ref().filter(|claim| claim.is_live(client.now())).map(|claim| claim.holder.as_str())
     }
 
-    fn decode(owner: Owner, stored: &Value) -> Result<Self> {
+    fn decode(owner: Owner, stored: &Value, intact_parts: HashSet<String>) -> Result<Self> {
         Ok(Self {
             owner,
             inventory: Inventory::decode(stored)?,
@@ -80,6 +86,7 @@ impl Record {
             version: stored["metadata"]["resourceVersion"].as_str().map(String::from),
             claim: Claim::of(stored),
             may_have_parts: stored["data"][parts::KEY].is_string(),
+            intact_parts,
         })
     }
 }

@@ -1,6 +1,6 @@
 //! An inventory that someone deleted is made again from the revisions.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use anyhow::{Context, Result};
 
@@ -9,8 +9,18 @@ use crate::cluster::Client;
 use crate::manifest::Owner;
 use crate::rollout;
 
+/// Whether a run was killed before it had stored the parts of the inventory that it created.
+pub(super) fn is_blank(record: &Record) -> bool {
+    record.inventory.revision == 0 && record.inventory.all().next().is_none()
+}
+
 /// Lists whatever any revision had. That may be too much, but only what the release still owns is ever deleted.
-pub(super) async fn recover(client: &Client, owner: &Owner, history: &History) -> Result<Option<Record>> {
+pub(super) async fn recover(
+    client: &Client,
+    owner: &Owner,
+    history: &History,
+    blank: Option<Record>,
+) -> Result<Option<Record>> {
     let Some(latest) = history.latest() else { return Ok(None) };
     let mut inventory = Inventory {
         revision: latest.number,
@@ -30,5 +40,8 @@ pub(super) async fn recover(client: &Client, owner: &Owner, history: &History) -
     }
     inventory.dropped.retain(|id| !inventory.objects.contains(id) && !inventory.hooks.contains(id));
     let updated = latest.created.clone();
-    Ok(Some(Record { owner: owner.clone(), inventory, updated, version: None, claim: None, may_have_parts: false }))
+    let (version, claim) = blank.map_or((None, None), |blank| (blank.version, blank.claim));
+    // The parts of the deleted inventory may have stayed.
+    let (may_have_parts, intact_parts) = (true, HashSet::new());
+    Ok(Some(Record { owner: owner.clone(), inventory, updated, version, claim, may_have_parts, intact_parts }))
 }

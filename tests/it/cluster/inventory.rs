@@ -85,3 +85,45 @@ fn a_deleted_inventory_is_recovered_from_the_revisions() {
     cluster.uninstall("").succeeds();
     assert_eq!(cluster.picture(), [""; 0]);
 }
+
+#[test]
+fn a_part_is_written_only_if_it_is_new() {
+    let (cluster, hooks) = (Cluster::new(), many_hooks());
+    let large = |value| cluster.apply(&Vec::from_iter(hooks.iter().chain([&config_map("settings", value)])), "");
+    large("1").succeeds();
+    let of_hooks: Vec<_> = parts(&cluster).into_iter().filter(|part| part["data"]["hooks"].is_string()).collect();
+    assert_eq!(of_hooks.len(), 2);
+
+    let run = large("2").succeeds();
+
+    assert!(!run.writes().iter().any(|write| of_hooks.iter().any(|part| write.ends_with(part.name()))), "{run}");
+    large("2").succeeds().wrote_nothing();
+}
+
+#[test]
+fn the_parts_of_a_deleted_inventory_go_with_the_next_run() {
+    let (cluster, stays) = (Cluster::new(), config_map("stays", "1"));
+    cluster.install(&Vec::from_iter(many_hooks().iter().chain([&stays])));
+    let left = parts(&cluster).remove(0);
+    cluster.apply(&[&stays], "--prune --history-max 1").succeeds();
+    cluster.create(&config_map(left.name(), "").with("metadata.labels", left["metadata"]["labels"].clone()));
+    cluster.delete(&inventory("app"));
+
+    cluster.apply(&[&stays], "").succeeds().stderr_has("recovered");
+
+    assert_eq!(parts(&cluster), [""; 0]);
+}
+
+#[test]
+fn a_recovery_that_fails_at_its_parts_loses_track_of_nothing() {
+    let (cluster, stays) = (Cluster::new(), config_map("stays", "1"));
+    cluster.install(&Vec::from_iter(many_hooks().iter().chain([&stays])));
+    cluster.delete(&inventory("app"));
+    let proxy = cluster.proxy(|call| if call.path.contains(".inventory-") { Fault::Status(403) } else { Fault::None });
+    cluster.uninstall("").env("KUBECONFIG", &proxy.kubeconfig).fails();
+    cluster.set_lock(None);
+
+    cluster.uninstall("").succeeds();
+
+    assert_eq!(cluster.picture(), [""; 0]);
+}
