@@ -120,7 +120,8 @@ impl Client {
                 Err(_) => return Err(self.unreachable("no answer in time")),
             };
             let never_answered = self.clock.get().is_none();
-            if !error.is_transient() || attempt == RETRIES || (never_answered && attempt > 0) {
+            let may_pass = error.is_transient() || error.is_quota_race(&request.path);
+            if !may_pass || attempt == RETRIES || (never_answered && attempt > 0) {
                 return Err(error);
             }
             let pause = error.retry_after.unwrap_or(Duration::from_millis(100 << attempt));

@@ -96,6 +96,7 @@ impl ApiError {
                 "are forbidden",
                 "cannot change roleRef",
                 "may not change",
+                "may not be changed",
                 "can not be changed",
             ]) =>
             {
@@ -108,6 +109,8 @@ impl ApiError {
                 "unable to parse",
                 "cannot unmarshal",
                 "quantities must",
+                "request is too large",
+                "message larger than max",
             ]) =>
             {
                 Problem::Invalid
@@ -119,6 +122,11 @@ impl ApiError {
     /// Whether the same request may well succeed in a moment.
     pub fn is_transient(&self) -> bool {
         self.connection || (matches!(self.code, 429 | 500 | 502..=504) && self.problem() == Problem::Other)
+    }
+
+    /// Whether admission lost a race to count a write to `path` against a quota, so that nothing was written.
+    pub(super) fn is_quota_race(&self, path: &str) -> bool {
+        self.code == 409 && self.about == "resourcequotas" && !path.contains("/resourcequotas")
     }
 
     /// Whether a webhook has side effects, and so takes only real writes.

@@ -1,12 +1,13 @@
 //! A server that fails now and then, or for good.
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::fixtures::*;
-use crate::support::{Call, Cluster, Fault};
+use crate::support::{Call, Cluster, Fault, eventually};
 
 const LIFE: [&str; 6] = [
     "apply app one --prune --wait",
@@ -139,4 +140,41 @@ fn no_failed_read_leads_to_a_deletion() {
         let proxy = cluster.proxy(move |call| if call.path == path { Fault::Status(code) } else { Fault::None });
         cluster.uninstall("--with-crds").env("KUBECONFIG", &proxy.kubeconfig).fails().wrote_nothing();
     }
+}
+
+#[test]
+fn a_write_that_loses_the_race_for_a_quota_is_repeated() {
+    let cluster = Cluster::new();
+    let quota = object("v1", "ResourceQuota", "limits").with("spec.hard.configmaps", "1000");
+    cluster.create(&quota);
+    eventually("the quota counts", || cluster.get(&quota)["status"]["used"].is_object());
+    let set: Vec<_> = (0..20).map(|index| config_map(&format!("counted-{index}"), "1")).collect();
+    let mut run = cluster.apply(&Vec::from_iter(&set), "").spawn();
+
+    // Each edit outdates the copy that admission holds, as another API server's counting does.
+    let is_over = AtomicBool::new(false);
+    std::thread::scope(|scope| {
+        for _ in 0..4 {
+            scope.spawn(|| {
+                while !is_over.load(Ordering::SeqCst) {
+                    cluster.edit(&quota, json!({"metadata": {"annotations": {"n": fastrand::u64(..).to_string()}}}));
+                }
+            });
+        }
+        eventually("the writes are under way", || run.has_ended() || set.iter().any(|one| cluster.find(one).is_some()));
+        is_over.store(true, Ordering::SeqCst);
+    });
+
+    run.wait().exited(0);
+    cluster.assert_present(&Vec::from_iter(&set));
+}
+
+#[test]
+fn an_object_that_is_too_large_to_store_is_sent_once() {
+    let cluster = Cluster::new();
+    let large = deployment("large", "web:1").with("spec.template.spec.containers.0.args", ["x".repeat(2 << 20)]);
+
+    let run = cluster.apply(&[&large], "").fails().stderr_has("/large");
+
+    assert_eq!(run.writes().iter().filter(|write| write.ends_with("deployments/large")).count(), 1);
 }

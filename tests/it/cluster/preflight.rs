@@ -102,3 +102,16 @@ fn a_missing_file_and_broken_yaml_are_named() {
         cluster.waybill(&format!("{verb} app package")).fails().wrote_nothing().stderr_has("broken.yaml");
     }
 }
+
+#[test]
+fn a_priority_class_gets_a_new_value_by_being_recreated() {
+    let cluster = Cluster::new();
+    let class =
+        |value: u8| object("scheduling.k8s.io/v1", "PriorityClass", &cluster.unique("high")).with("value", value);
+    cluster.install(&[&class(1)]);
+
+    cluster.apply(&[&class(2)], "").is_refused().stderr_has("--recreate");
+    cluster.apply(&[&class(2)], "--recreate").succeeds();
+
+    assert_eq!(cluster.get(&class(2))["value"], 2);
+}
