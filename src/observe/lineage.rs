@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::cluster::{Catalog, Client, Meta, OwnerReference, concurrently};
-use crate::manifest::GroupKind;
+use crate::manifest::{GroupKind, Scope};
 
 /// Real chains have a few links. The bound also ends a cycle.
 const DEEPEST: usize = 12;
@@ -29,23 +29,27 @@ impl Lineage {
     ) -> Self {
         let mut lineage = Self::default();
         let mut pending = Vec::new();
-        objects.for_each(|object| lineage.learn(object, &mut pending));
+        objects.for_each(|object| lineage.learn(catalog, object, &mut pending));
         while !pending.is_empty() {
             let mut asked = HashSet::new();
             pending.retain(|(_, owner)| {
                 !known.contains(&owner.uid) && !lineage.0.contains_key(&owner.uid) && asked.insert(owner.uid.clone())
             });
             let read = concurrently(std::mem::take(&mut pending), async |(namespace, owner)| {
-                let (kind, _) = GroupKind::from_api_version(&owner.api_version, &owner.kind);
+                let (kind, version) = GroupKind::from_api_version(&owner.api_version, &owner.kind);
                 let found = match catalog.find(&kind) {
-                    Ok(Some(served)) => client.meta(&served.collection(&namespace).named(&owner.name)).await.ok(),
+                    Ok(Some(served)) => {
+                        let read = client.meta(&served.collection(&namespace).named(&owner.name)).await.ok();
+                        // The garbage collector asks at the named version, and cannot learn there that it is gone.
+                        read.filter(|live| served.serves(version) || live.iter().any(|live| live.uid == owner.uid))
+                    }
                     _ => None,
                 };
                 (owner.uid, found)
             });
             for (uid, found) in read.await {
                 match found {
-                    Some(Some(owner)) if owner.uid == uid => lineage.learn(&owner, &mut pending),
+                    Some(Some(owner)) if owner.uid == uid => lineage.learn(catalog, &owner, &mut pending),
                     Some(_) => drop(lineage.0.insert(uid, Ancestor::Gone)),
                     None => drop(lineage.0.insert(uid, Ancestor::Unreadable)),
                 }
@@ -54,8 +58,13 @@ impl Lineage {
         lineage
     }
 
-    fn learn(&mut self, object: &Meta, pending: &mut Vec<(String, OwnerReference)>) {
-        let owners = &object.owner_references;
+    fn learn(&mut self, catalog: &Catalog, object: &Meta, pending: &mut Vec<(String, OwnerReference)>) {
+        let is_namespaced = |owner: &OwnerReference| {
+            catalog.scope(&GroupKind::from_api_version(&owner.api_version, &owner.kind).0) == Some(Scope::Namespaced)
+        };
+        // The garbage collector never takes a cluster-wide object that names a namespaced owner.
+        let stays = object.namespace.is_empty() && object.owner_references.iter().any(is_namespaced);
+        let owners = if stays { &[] } else { object.owner_references.as_slice() };
         self.0.insert(object.uid.clone(), Ancestor::Present(owners.iter().map(|owner| owner.uid.clone()).collect()));
         pending.extend(owners.iter().map(|owner| (object.namespace.clone(), owner.clone())));
     }

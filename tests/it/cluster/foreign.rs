@@ -138,3 +138,16 @@ fn a_user_who_cannot_look_for_foreign_resources_cannot_delete_the_crd() {
 
     cluster.waybill_as(&user, "uninstall app --with-crds").is_refused().stderr_has("widgets");
 }
+
+#[test]
+fn a_resource_whose_owner_the_garbage_collector_cannot_resolve_is_foreign() {
+    let cluster = Cluster::new();
+    let mirrors = crd(&cluster.group, "Mirror").with("spec.scope", "Cluster");
+    cluster.install(&[&mirrors]);
+    let namespaced = cluster.create(&config_map("theirs", "1"));
+    let unserved = object("rbac.authorization.k8s.io/v1beta1", "ClusterRole", "gone").with("metadata.uid", "1");
+    cluster.create(&resource(&mirrors, "first").owned_by(&namespaced));
+    cluster.create(&resource(&mirrors, "second").owned_by(&unserved));
+
+    cluster.uninstall("--with-crds").is_refused().stderr_has("Mirror first").stderr_has("Mirror second");
+}
