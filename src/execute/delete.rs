@@ -13,19 +13,20 @@ use crate::crd::Definition;
 use crate::fields;
 use crate::intent::Spared;
 use crate::manifest::ObjectId;
-use crate::observe::{Lineage, occupants};
+use crate::observe::{Lineage, holds_data, occupants};
 use crate::plan::{Refusal, Removal, Step};
 use crate::release::Past;
 
 impl Run<'_> {
     pub(super) async fn delete(&self, removal: &Removal<'_>) -> Result<Progress> {
-        let (id, owner) = (&removal.dropped.id, self.intent.owner);
-        let mut preconditions = json!({"uid": removal.live.uid});
+        let id = &removal.dropped.id;
+        let mut preconditions = json!({"uid": removal.live.uid, "resourceVersion": removal.live.resource_version});
+        let is_container = id.is_crd() || id.is_namespace();
         loop {
-            if id.is_crd() || id.is_namespace() {
+            if is_container {
                 let Some(body) = self.client.get::<Value>(&removal.at).await.map_err(failure(id))? else { break };
                 let live = Meta::of(&body);
-                if !live.is_owned_by(owner) || !live.other_owners(owner).is_empty() {
+                if self.intent.spares(id, &live).is_some() {
                     return self.let_go(removal).await;
                 }
                 self.look_again(removal, &body).await?;
@@ -51,6 +52,15 @@ impl Run<'_> {
                 Ok(false) => return Ok(Progress::Pending),
                 // Another object has the name now, so ours is gone.
                 Err(error) if error.problem() == Problem::Conflict && error.message.contains("UID") => break,
+                Err(error)
+                    if error.problem() == Problem::Conflict
+                        && !is_container
+                        && preconditions["resourceVersion"].is_string() =>
+                {
+                    self.confirm(removal).await?;
+                    // A controller that keeps writing its status must not keep it alive.
+                    preconditions["resourceVersion"] = Value::Null;
+                }
                 Err(error) if error.problem() == Problem::Conflict && Instant::now() < self.deadline.get() => {}
                 Err(error) => match self.doomed_crd(id) {
                     Some(crd)
@@ -65,6 +75,18 @@ impl Run<'_> {
             }
         }
         Ok(self.done(id, Verb::Deleted))
+    }
+
+    /// An object that changed since the plan may have a new owner, a keep policy or data by now.
+    async fn confirm(&self, removal: &Removal<'_>) -> Result<()> {
+        let id = &removal.dropped.id;
+        let Some(body) = self.client.get::<Value>(&removal.at).await.map_err(failure(id))? else { return Ok(()) };
+        let is_guarded = holds_data(id, &body) && !self.intent.policy.with_volumes;
+        if is_guarded || self.intent.spares(id, &Meta::of(&body)).is_some() {
+            self.is_outdated.set(true);
+            bail!("{id}: it changed during the run, and was not deleted");
+        }
+        Ok(())
     }
 
     /// The pods of a finished Job are gone at once, while those of a running workload take their grace period.

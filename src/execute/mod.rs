@@ -47,7 +47,7 @@ pub struct Session<'a> {
 pub enum Execution {
     /// It was.
     Done,
-    /// The inventory or the owners of a CRD changed after they were read, so the plan is void.
+    /// The inventory, or an object that was to be deleted, changed after they were read, so the plan is void.
     Outdated,
 }
 

@@ -92,7 +92,12 @@ impl ObjectId {
 
     /// Whether deleting it can destroy data that no package could put back.
     pub fn holds_data(&self) -> bool {
-        self.is_crd() || self.is_namespace() || self.is_claim() || self.is("", "PersistentVolume")
+        self.is_crd() || self.is_namespace() || self.is_storage()
+    }
+
+    /// Whether it is a claim or a volume.
+    pub fn is_storage(&self) -> bool {
+        self.is_claim() || self.is("", "PersistentVolume")
     }
 
     /// Whether it is a PersistentVolumeClaim.

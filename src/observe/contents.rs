@@ -81,9 +81,9 @@ fn is_default(id: &ObjectId) -> bool {
     (id.is("", "ServiceAccount") && id.name == "default") || (id.is("", "ConfigMap") && id.name == "kube-root-ca.crt")
 }
 
-/// Whether a claim or a volume is, or was, in use.
-pub(super) fn holds_data(object: &Value) -> bool {
-    matches!(object["status"]["phase"].as_str(), Some("Bound" | "Lost" | "Released"))
+/// Whether an object is a claim or a volume that is, or was, in use.
+pub fn holds_data(id: &ObjectId, object: &Value) -> bool {
+    id.is_storage() && matches!(object["status"]["phase"].as_str(), Some("Bound" | "Lost" | "Released"))
 }
 
 /// The claims that hold data in these namespaces. The empty name stands for all.
@@ -92,8 +92,10 @@ pub(super) async fn claims(client: &Client, mut namespaces: BTreeSet<String>) ->
         namespaces = [String::new()].into();
     }
     let kind = GroupKind::new("", "PersistentVolumeClaim");
-    let keep =
-        |claim: Value| holds_data(&claim).then(|| Meta::of(&claim)).map(|meta| Claim { id: meta.id(&kind), meta });
+    let keep = |body: Value| {
+        let meta = Meta::of(&body);
+        Some(Claim { id: meta.id(&kind), meta }).filter(|claim| holds_data(&claim.id, &body))
+    };
     let lists = concurrently(&namespaces, async |namespace| {
         client.scan(&Collection::core("persistentvolumeclaims", namespace), "", keep).await
     });

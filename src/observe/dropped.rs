@@ -125,15 +125,14 @@ impl Dropped {
         let id = &self.id;
         let Some(served) = kinds.catalog.find(&id.group_kind())? else { return Ok(()) };
         let at = self.at.clone().unwrap_or_else(|| served.locate(id));
-        let holds_data = id.is_claim() || id.is("", "PersistentVolume");
-        let needs_content = detail == Detail::Show || holds_data || id.is_crd() || id.is("apps", "StatefulSet");
+        let needs_content = detail == Detail::Show || id.is_storage() || id.is_crd() || id.is("apps", "StatefulSet");
         let (body, objection) =
             futures::join!(async { if needs_content { client.get::<Value>(&at).await } else { Ok(None) } }, async {
                 if probe { client.objection_to_deleting(&at).await } else { None }
             },);
         let body = body?;
         self.objection = objection;
-        self.bound = holds_data && body.as_ref().is_some_and(contents::holds_data);
+        self.bound = body.as_ref().is_some_and(|body| contents::holds_data(id, body));
         self.occupants = contents::occupants(client, kinds.catalog, id, body.as_ref()).await;
         self.content = body.map(content);
         Ok(())

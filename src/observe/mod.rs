@@ -18,7 +18,7 @@ use crate::cluster::{Catalog, Client, Collection, concurrently};
 use crate::intent::{Intent, Occasion};
 use crate::manifest::ObjectId;
 use crate::release::Record;
-pub use contents::{Claim, Occupant, occupants, resources};
+pub use contents::{Claim, Occupant, holds_data, occupants, resources};
 pub use dropped::{Dropped, Remains};
 pub use helm::live_release as live_helm_release;
 pub use hooks::HookTrial;

@@ -1,9 +1,12 @@
 //! A release overwrites and deletes only what is its own.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use serde_json::{Value, json};
 
-use crate::support::Cluster;
 use crate::support::fixtures::*;
+use crate::support::{Cluster, Fault, eventually};
 
 /// Installs a release, lets `meddle` make a ConfigMap from its live `old`, and checks that this
 /// ConfigMap comes untouched through a prune, and through an uninstall, that delete something else.
@@ -118,4 +121,30 @@ fn an_inventory_in_a_newer_format_is_left_alone() {
 
     cluster.apply(&[&config_map("b", "1")], "--prune").fails().wrote_nothing().stderr_has("999");
     cluster.uninstall("").fails().wrote_nothing();
+}
+
+#[test]
+fn what_is_taken_or_protected_during_the_run_is_not_deleted() {
+    let cluster = Cluster::new();
+    let [taken, protected, edited] = ["taken", "protected", "edited"].map(|name| config_map(name, "1"));
+    cluster.install(&[&taken, &protected, &edited]);
+    let gate = Arc::new(AtomicBool::new(false));
+    let is_open = gate.clone();
+    let proxy = cluster.proxy(move |call| {
+        if call.is_write() && call.method == "DELETE" {
+            eventually("the objects have changed", || is_open.load(Ordering::SeqCst));
+        }
+        Fault::None
+    });
+    let run = cluster.uninstall("").env("KUBECONFIG", &proxy.kubeconfig).spawn();
+    eventually("the plan is made", || cluster.is_locked());
+
+    cluster.waybill("apply other - --take-ownership").stdin(manifests(&[&taken])).succeeds();
+    cluster.edit(&protected, json!({"metadata": {"annotations": {"helm.sh/resource-policy": "keep"}}}));
+    cluster.edit(&edited, json!({"data": {"key": "2"}}));
+    gate.store(true, Ordering::SeqCst);
+
+    run.wait().exited(0).stderr_has("resource-policy");
+    cluster.assert_present(&[&taken, &protected]);
+    cluster.assert_absent(&[&edited, &inventory("app")]);
 }
