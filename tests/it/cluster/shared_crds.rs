@@ -58,15 +58,17 @@ fn a_crd_that_helm_left_behind_is_adopted_and_migrated() {
 
 #[test]
 fn a_crd_of_a_live_helm_release_is_not_adopted() {
-    let cluster = Cluster::new();
-    let widgets = crd(&cluster.group, "Widget");
-    cluster.write_chart_with_crd("chart", "templates", &widgets.annotated("helm.sh/resource-policy", "keep"));
-    cluster.helm("install rival chart").succeeds();
+    for driver in ["secret", "configmap"] {
+        let cluster = Cluster::new();
+        let widgets = crd(&cluster.group, "Widget");
+        cluster.write_chart_with_crd("chart", "templates", &widgets.annotated("helm.sh/resource-policy", "keep"));
+        cluster.helm("install rival chart").env("HELM_DRIVER", driver).succeeds();
 
-    cluster.apply(&[&widgets], "").is_refused().stderr_has("rival").stderr_has("--take-ownership");
+        cluster.apply(&[&widgets], "").is_refused().stderr_has("rival").stderr_has("--take-ownership");
 
-    cluster.helm("uninstall rival").succeeds();
-    cluster.apply(&[&widgets], "").succeeds();
+        cluster.helm("uninstall rival").env("HELM_DRIVER", driver).succeeds();
+        cluster.apply(&[&widgets], "").succeeds();
+    }
 }
 
 #[test]
