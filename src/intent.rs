@@ -30,6 +30,8 @@ pub struct Desired {
     pub revision: Option<Revision>,
     /// Helm's revisions, if this run adopts its release.
     pub imported: Vec<(Revision, Summary)>,
+    /// The uid of the newest of those records.
+    pub adopting: Option<String>,
     /// The key of the seals.
     pub seal_key: SealKey,
 }
@@ -53,6 +55,7 @@ impl Desired {
             seal_key: revision.seal_key.clone(),
             revision: Some(revision),
             imported: Vec::new(),
+            adopting: None,
         }
     }
 }
@@ -149,7 +152,7 @@ impl Policy {
 
     /// An adoption takes what Helm has, and deletes nothing.
     pub fn for_adoption(self) -> Self {
-        Self { take_ownership: true, prune: false, wait: false, ..self.for_rollback() }
+        Self { take_ownership: true, uninstall: false, prune: false, wait: false, ..self.for_rollback() }
     }
 }
 

@@ -36,6 +36,7 @@ pub(super) fn plan(
             .or(before.map(|before| before.revision))
             .unwrap_or(0),
         restarts: BTreeSet::new(),
+        adopting: None,
         // An outdated seal matches nothing, so it is no reason to write.
         seals: before.map(|before| before.seals.clone()).unwrap_or_default(),
         origin: earlier.map_or(&desired.origin, |before| &before.origin).clone(),
@@ -49,6 +50,7 @@ pub(super) fn plan(
         // A write that only adds a label leaves the generation, so an earlier seal must not outlive a failed run.
         seals: BTreeSet::new(),
         restarts: restarts.iter().map(|step| step.id().clone()).collect(),
+        adopting: desired.adopting.clone(),
         status: if uninstall { Status::Uninstalling } else { Status::Applying },
         ..after.clone()
     };

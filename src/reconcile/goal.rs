@@ -61,16 +61,32 @@ pub enum Reuse {
 /// Helm still manages a release of this name.
 #[derive(Debug, thiserror::Error)]
 #[error(
-    "Helm manages release {0:?} in namespace {1:?}\n\
-     help: run `waybill adopt {0} -n {1}` first, or pass --take-ownership\nNothing was changed."
+    "Helm manages release {name:?} in namespace {namespace:?}\n\
+     help: run `waybill adopt {name} -n {namespace}` first{alternative}\nNothing was changed."
 )]
-pub(super) struct ManagedByHelm(String, String);
+pub(super) struct ManagedByHelm {
+    name: String,
+    namespace: String,
+    alternative: &'static str,
+    pub unfinished: Option<UnfinishedAdoption>,
+}
+
+/// An adoption that a run began, of a release that Helm has not touched since.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct UnfinishedAdoption {
+    pub with_crds: bool,
+}
 
 impl Job<'_> {
     pub(super) async fn desired(&self, catalog: &Catalog, past: &Past) -> Result<Desired> {
         let may_read_helm = self.policy.take_ownership && self.purpose != super::Purpose::Execute;
         if past.helm.is_live() && !matches!(self.goal, Goal::Adoption { .. }) && !may_read_helm {
-            bail!(ManagedByHelm(self.owner.name().into(), self.owner.namespace().into()));
+            bail!(ManagedByHelm {
+                name: self.owner.name().into(),
+                namespace: self.owner.namespace().into(),
+                alternative: if matches!(self.goal, Goal::Package(..)) { ", or pass --take-ownership" } else { "" },
+                unfinished: self.unfinished_adoption(catalog, past).await,
+            });
         }
         let mut desired = match self.goal {
             Goal::Package(loaded, terms) => self.rendered(catalog, past, loaded, terms).await?,
@@ -197,7 +213,22 @@ impl Job<'_> {
         // What a failed upgrade wanted is not what runs.
         let running = imported.iter().rfind(|(_, summary)| summary.ending == Ending::Deployed).or(imported.last());
         let running = running.map(|(revision, _)| revision.clone()).unwrap_or_default();
-        Ok(Desired { imported, ..Desired::of(Revision { number, description: ADOPTION.into(), ..running }, None) })
+        let adopting = past.helm.newest().map(String::from);
+        Ok(Desired {
+            imported,
+            adopting,
+            ..Desired::of(Revision { number, description: ADOPTION.into(), ..running }, None)
+        })
+    }
+
+    async fn unfinished_adoption(&self, catalog: &Catalog, past: &Past) -> Option<UnfinishedAdoption> {
+        let inventory = &past.record.as_ref()?.inventory;
+        if inventory.adopting.as_deref() != past.helm.newest() {
+            return None;
+        }
+        // It must take no more than the interrupted run set out to.
+        let all = self.adopted(catalog, past, true).await.ok()?.objects;
+        Some(UnfinishedAdoption { with_crds: all.iter().all(|object| inventory.objects.contains(&object.id)) })
     }
 
     async fn only_hooks(&self, past: &Past, occasion: Occasion) -> Result<Desired> {

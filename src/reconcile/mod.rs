@@ -45,14 +45,11 @@ impl Job<'_> {
     /// `conclude` sees the plan that counted.
     pub async fn run<T>(&self, conclude: impl Fn(&Plan<'_>) -> T) -> Result<T> {
         let mut outcome = self.attempt(&conclude).await;
-        if let (Goal::Package(_, terms), Err(error)) = (self.goal, &outcome)
-            && error.is::<ManagedByHelm>()
-            && self.policy.take_ownership
+        if let Some(helm) = outcome.as_ref().err().and_then(|error| error.downcast_ref())
+            && let Some(with_crds) = self.adoption_needed(helm).await?
         {
-            // Objects that the package no longer has can be pruned only once they are the release's.
-            Job { purpose: Purpose::Preview(Detail::Decide), ..*self }.attempt(&|_| ()).await?;
-            let goal = Goal::Adoption { with_crds: !terms.skip_crds };
-            Job { goal, policy: &self.policy.clone().for_adoption(), ..*self }.attempt(&|_| ()).await?;
+            let policy = &self.policy.clone().for_adoption();
+            Job { goal: Goal::Adoption { with_crds }, policy, ..*self }.attempt(&|_| ()).await?;
             outcome = self.attempt(&conclude).await;
         }
         match outcome {
@@ -64,6 +61,21 @@ impl Job<'_> {
                 bail!("{error:#}\nThe run stopped here. The inventory lists every object, so it is safe to run again.")
             }
             outcome => outcome,
+        }
+    }
+
+    /// Only what is the release's can be deleted. If the run may adopt first, tells whether with the chart's `crds/`.
+    async fn adoption_needed(&self, helm: &ManagedByHelm) -> Result<Option<bool>> {
+        match (self.goal, helm.unfinished) {
+            (Goal::Package(_, terms), _) if self.policy.take_ownership => {
+                Job { purpose: Purpose::Preview(Detail::Decide), ..*self }.attempt(&|_| ()).await?;
+                Ok(Some(!terms.skip_crds))
+            }
+            (Goal::Nothing, Some(unfinished)) if self.purpose == Purpose::Execute => {
+                self.session.report.event(Event::Note("An adoption from Helm was interrupted, and is finished first."));
+                Ok(Some(unfinished.with_crds))
+            }
+            _ => Ok(None),
         }
     }
 

@@ -49,6 +49,11 @@ impl HelmRecords {
         self.active.last().is_some_and(|latest| label(latest, "status") != "uninstalled")
     }
 
+    /// The uid of the newest record, which changes with every install, upgrade and rollback.
+    pub fn newest(&self) -> Option<&str> {
+        self.active.last().map(|record| record.uid.as_str())
+    }
+
     /// Each record as a revision, oldest first.
     pub async fn import(
         &self,

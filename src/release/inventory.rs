@@ -72,6 +72,8 @@ pub struct Inventory {
     pub restarts: BTreeSet<ObjectId>,
     /// The seals of the objects that were as rendered when a run last ended.
     pub seals: BTreeSet<String>,
+    /// Until an adoption ends, the uid of the Helm record that it takes over.
+    pub adopting: Option<String>,
     /// What the set was rendered from.
     pub origin: Origin,
     /// How the last run ended.
@@ -116,6 +118,7 @@ impl Inventory {
                 "dropped": encode_ids(&self.dropped),
                 "hooks": encode_ids(&self.hooks),
                 "revision": self.revision.to_string(),
+                "adopting": self.adopting.as_deref().unwrap_or_default(),
                 "restarts": encode_ids(&self.restarts),
                 "seals": self.seals.iter().flat_map(|seal| [seal, "\n"]).collect::<String>(),
             },
@@ -137,6 +140,7 @@ impl Inventory {
             revision: text(&data["revision"]).parse().ok().context("its \"revision\" key is not a number")?,
             restarts: decode_ids(data, "restarts")?,
             seals: text(&data["seals"]).lines().map(String::from).collect(),
+            adopting: data["adopting"].as_str().filter(|uid| !uid.is_empty()).map(String::from),
             origin: Origin {
                 chart: text(&data["chart"]).into(),
                 version: text(&data["version"]).into(),
@@ -184,8 +188,8 @@ mod tests {
         fn reads_back_what_it_stores(objects in ids(), dropped in ids(), chart in ".*", has_values: bool) {
             let origin = Origin { chart, has_values, ..Origin::default() };
             let (hooks, restarts, seals) = (objects.clone(), dropped.clone(), ["a+b/".into()].into());
-            let status = Status::Failed;
-            let inventory = Inventory { hooks, revision: 3, objects, restarts, seals, dropped, origin, status };
+            let (status, adopting) = (Status::Failed, has_values.then(|| "uid".into()));
+            let inventory = Inventory { hooks, revision: 3, objects, restarts, seals, dropped, adopting, origin, status };
             let stored = inventory.encode(&Owner::new("demo", "shop").unwrap());
             prop_assert_eq!(Inventory::decode(&stored).unwrap(), inventory);
         }

@@ -31,7 +31,7 @@ fn kill_after(cluster: &Cluster, words: &str, allowed: usize) -> bool {
     true
 }
 
-fn survives_each_kill(prepare: impl Fn(&Cluster), words: &str, may_uninstall: bool) {
+fn survives_each_kill(prepare: impl Fn(&Cluster), words: &str, uninstalls_from: usize) {
     let prepared = || {
         let cluster = Cluster::new();
         prepare(&cluster);
@@ -43,7 +43,7 @@ fn survives_each_kill(prepare: impl Fn(&Cluster), words: &str, may_uninstall: bo
 
     let mut kills = 0;
     for (allowed, uninstalls) in (0..writes).flat_map(|allowed| [(allowed, false), (allowed, true)]) {
-        if uninstalls && !may_uninstall {
+        if uninstalls && allowed < uninstalls_from {
             continue;
         }
         let cluster = prepared();
@@ -73,27 +73,27 @@ fn after(commands: &'static [&str], migrates: bool) -> impl Fn(&Cluster) {
 
 #[test]
 fn an_install() {
-    survives_each_kill(after(&[], false), INSTALL, true);
+    survives_each_kill(after(&[], false), INSTALL, 0);
 }
 
 #[test]
 fn an_upgrade_with_prune() {
-    survives_each_kill(after(&[INSTALL], false), UPGRADE, true);
+    survives_each_kill(after(&[INSTALL], false), UPGRADE, 0);
 }
 
 #[test]
 fn a_migration() {
-    survives_each_kill(after(&[INSTALL], true), UPGRADE, true);
+    survives_each_kill(after(&[INSTALL], true), UPGRADE, 0);
 }
 
 #[test]
 fn a_rollback() {
-    survives_each_kill(after(&[INSTALL, UPGRADE], false), "rollback app", true);
+    survives_each_kill(after(&[INSTALL, UPGRADE], false), "rollback app", 0);
 }
 
 #[test]
 fn an_uninstall() {
-    survives_each_kill(after(&[INSTALL], false), UNINSTALL, false);
+    survives_each_kill(after(&[INSTALL], false), UNINSTALL, usize::MAX);
 }
 
 #[test]
@@ -102,8 +102,34 @@ fn an_adoption() {
         cluster.write_shop(false);
         cluster.helm("install app one").succeeds();
     };
-    // Until the adoption ends the release is Helm's, and an uninstall is refused.
-    survives_each_kill(by_helm, "adopt app", false);
+    // Until the first write the release is Helm's, and an uninstall is refused.
+    survives_each_kill(by_helm, "adopt app", 1);
+}
+
+#[test]
+fn an_uninstall_does_not_finish_an_adoption_that_helm_has_overtaken() {
+    let cluster = Cluster::new();
+    cluster.write_shop(false);
+    cluster.helm("install app one").succeeds();
+    assert!(kill_after(&cluster, "adopt app", 1));
+    cluster.set_lock(None);
+    cluster.helm("uninstall app").succeeds();
+    cluster.helm("install app one").succeeds();
+
+    cluster.waybill(UNINSTALL).is_refused().stderr_has("waybill adopt app").never_says("--take-ownership");
+}
+
+#[test]
+fn an_uninstall_takes_no_crd_that_the_adoption_left_out() {
+    let cluster = Cluster::new();
+    cluster.write_shop(false);
+    cluster.helm("install app one").succeeds();
+    assert!(kill_after(&cluster, "adopt app --skip-crds", 1));
+    cluster.set_lock(None);
+
+    cluster.waybill(UNINSTALL).succeeds();
+
+    assert_eq!(cluster.picture(), [r#"CRD ["v1"]"#]);
 }
 
 #[test]
