@@ -16,7 +16,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use crate::cluster::{Catalog, Client, Collection, concurrently};
 use crate::intent::{Intent, Occasion};
-use crate::manifest::ObjectId;
+use crate::manifest::{Object, ObjectId};
 use crate::release::Record;
 pub use contents::{Claim, Occupant, holds_data, occupants, resources};
 pub use dropped::{Dropped, Remains};
@@ -67,9 +67,7 @@ pub async fn observe<'a>(
     let listed = listed.flat_map(|record| record.inventory.all());
     let unwanted: BTreeSet<&ObjectId> = listed.filter(|id| !wanted.contains(id)).collect();
 
-    let asked: Vec<_> = (objects.iter().map(|object| (&object.id, Some(object.version.as_str()))))
-        .chain(unwanted.iter().map(|id| (*id, None)))
-        .collect();
+    let asked: Vec<_> = objects.iter().map(as_rendered).chain(unwanted.iter().map(|id| (*id, None))).collect();
     let (mut live, missing_namespaces) =
         futures::join!(presence::read(client, catalog, &asked), missing_namespaces(client, intent, record));
     let unwanted = unwanted.into_iter().zip(live.split_off(objects.len())).collect();
@@ -80,10 +78,22 @@ pub async fn observe<'a>(
     let bench = trial::Bench { client, kinds: &kinds, intent, seals, missing_namespaces: &missing_namespaces };
     let (hooks, trials, remains) = futures::join!(
         hooks::try_out(client, &kinds, intent),
-        concurrently(objects.iter().zip(live), async |(object, live)| bench.try_out(object, live).await),
+        bench.try_all(live),
         dropped::inspect(client, &kinds, intent, unwanted, staying, detail),
     );
     Observed { kinds, hooks, trials, remains, missing_namespaces }
+}
+
+/// Only how each desired object compares with the live one.
+pub async fn trials<'a>(client: &Client, catalog: &'a Catalog, intent: Intent<'a>, record: &Record) -> Vec<Trial<'a>> {
+    let objects = &intent.desired.objects;
+    let live = presence::read(client, catalog, &Vec::from_iter(objects.iter().map(as_rendered))).await;
+    let (kinds, seals) = (&Kinds::new(catalog, objects.iter()), Some(&record.inventory.seals));
+    trial::Bench { client, kinds, intent, seals, missing_namespaces: &BTreeSet::new() }.try_all(live).await
+}
+
+fn as_rendered(object: &Object) -> (&ObjectId, Option<&str>) {
+    (&object.id, Some(&object.version))
 }
 
 async fn missing_namespaces(client: &Client, intent: Intent<'_>, record: Option<&Record>) -> BTreeSet<String> {

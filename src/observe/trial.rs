@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::presence::Presence;
 use super::{Kinds, Stored, autoscaler, helm, stored};
-use crate::cluster::{ApiError, Client, Location, Meta, Mode, Partial, Problem};
+use crate::cluster::{ApiError, Client, Location, Meta, Mode, Partial, Problem, concurrently};
 use crate::crd::{Change, Definition};
 use crate::fields::{self, Takeover};
 use crate::intent::Intent;
@@ -73,7 +73,13 @@ pub(super) struct Bench<'a, 'k> {
 }
 
 impl<'a> Bench<'a, '_> {
-    pub async fn try_out(&self, object: &'a Object, live: Presence) -> Trial<'a> {
+    /// `live` has an entry for each desired object.
+    pub async fn try_all(&self, live: Vec<Presence>) -> Vec<Trial<'a>> {
+        let objects = self.intent.desired.objects.iter().zip(live);
+        concurrently(objects, async |(object, live)| self.try_out(object, live).await).await
+    }
+
+    async fn try_out(&self, object: &'a Object, live: Presence) -> Trial<'a> {
         let mut trial = Trial {
             object: Cow::Borrowed(object),
             live: None,
@@ -95,6 +101,8 @@ impl<'a> Bench<'a, '_> {
         if matches!(trial.outcome, Outcome::Unchanged) {
             (trial.before, trial.after) = (None, None);
             trial.seal = trial.seal.take().or_else(|| trial.seal_as(self.intent, trial.live.as_ref()?));
+        } else {
+            trial.seal = None;
         }
         trial
     }
@@ -110,11 +118,13 @@ impl<'a> Bench<'a, '_> {
                 return Ok(Outcome::Untried);
             }
         }
+        // A seal that the inventory lacks stays on the trial, since a dry run may yet bear it out.
+        let owned = trial.live.as_ref().filter(|live| live.is_owned_by(self.intent.owner));
+        trial.seal = owned.and_then(|live| trial.seal_as(self.intent, live));
         if !served.serves(version) {
             trial.before = self.client.get(&served.locate(id)).await?.map(content);
             Ok(Outcome::Untried)
-        } else if let Some(seal) = self.intact_seal(trial) {
-            trial.seal = Some(seal);
+        } else if self.seals.zip(trial.seal.as_ref()).is_some_and(|(stored, seal)| stored.contains(seal)) {
             Ok(Outcome::Unchanged)
         } else if trial.live.is_some() {
             self.update(trial, &at).await
@@ -125,11 +135,6 @@ impl<'a> Bench<'a, '_> {
         } else {
             self.dry_run::<Partial>(&at, &trial.object.body).await.map(|_| Outcome::Accepted)
         }
-    }
-
-    fn intact_seal(&self, trial: &Trial<'_>) -> Option<String> {
-        let live = trial.live.as_ref().filter(|live| live.is_owned_by(self.intent.owner))?;
-        self.seals?.get(&trial.seal_as(self.intent, live)?).cloned()
     }
 
     async fn dry_run<T: crate::cluster::View>(&self, at: &Location, body: &Value) -> Result<T, ApiError> {
@@ -156,7 +161,9 @@ impl<'a> Bench<'a, '_> {
             trial.live = None;
             return after.map(|_| Outcome::Accepted);
         };
+        let seen = trial.live.take().map(|live| live.resource_version);
         let live = trial.live.insert(Meta::of(&before));
+        let has_moved = seen.as_ref() != Some(&live.resource_version);
         let owned = live.is_owned_by(owner);
         if let Some(yielded) = fields::yield_to_others(&trial.object, &before, owner) {
             after = self.dry_run(at, &yielded.body).await;
@@ -168,6 +175,9 @@ impl<'a> Bench<'a, '_> {
         {
             after = self.dry_run(at, &scaled.body).await;
             trial.object = Cow::Owned(scaled);
+        }
+        if has_moved || matches!(trial.object, Cow::Owned(_)) {
+            trial.seal = None;
         }
         let object = &*trial.object;
         let change = Change { old: Definition(&before), new: Definition(&object.body) };

@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::cluster::{ApiError, Catalog, Client, Collection, Meta, concurrently};
 use crate::intent::{Desired, Intent, Policy};
 use crate::manifest::{Object, ObjectId, text};
-use crate::observe::{Detail, Outcome, Trial, observe};
+use crate::observe::{self, Outcome, Trial};
 use crate::ready::{self, Health, Scene};
 use crate::release::{Record, Status};
 use crate::secrets::Redactor;
@@ -90,17 +90,17 @@ pub async fn examine(client: &Client, catalog: &Catalog, record: &Record, stored
         &record.inventory,
         Intent { owner: &record.owner, desired: stored, policy: &Policy::default(), is_past_hooks: false },
     );
-    let (live, scene, observed) = futures::join!(
+    let (live, scene, trials) = futures::join!(
         read(client, catalog, inventory.objects.iter().chain(&inventory.dropped)),
         Scene::read(client, inventory.all()),
-        observe(client, catalog, intent, Some(record), Detail::Decide),
+        observe::trials(client, catalog, intent, record),
     );
     let present = live.iter().filter_map(|(id, live)| Some((*id, live.as_ref().ok()?)));
     let rendered = stored.objects.iter().chain(stored.hooks.iter().map(|hook| &hook.object));
     client.conceal(Redactor::new(present.chain(rendered.map(|object| (&object.id, &object.body)))));
 
     let stored: HashMap<_, (&Object, &Trial<'_>)> =
-        stored.objects.iter().zip(&observed.trials).map(|(object, trial)| (&object.id, (object, trial))).collect();
+        stored.objects.iter().zip(&trials).map(|(object, trial)| (&object.id, (object, trial))).collect();
     let redacted = |lines: Vec<String>| lines.iter().map(|line| client.redact(line)).collect::<Vec<_>>();
     let mut untried = Vec::new();
     let objects = inventory.objects.iter().map(|id| {

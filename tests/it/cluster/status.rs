@@ -1,9 +1,11 @@
 //! `status`, `history` and `get` tell what a release is and how it is doing.
 
+use std::sync::mpsc;
+
 use serde_json::{Value, json};
 
 use crate::support::fixtures::*;
-use crate::support::{Cluster, eventually};
+use crate::support::{Cluster, Fault, eventually};
 
 fn status(cluster: &Cluster) -> Value {
     cluster.waybill("status app -o json").succeeds().wrote_nothing().json()
@@ -167,4 +169,21 @@ fn list_takes_helms_filters() {
     }
     cluster.waybill("list -q").succeeds().stdout_has("db\nweb\nweb-two\n").never_says("NAME");
     cluster.waybill("list --filter (").fails().stderr_has("--filter");
+}
+
+#[test]
+fn a_dropped_object_is_read_once() {
+    let (cluster, stays) = (Cluster::new(), config_map("stays", "1"));
+    cluster.install(&[&stays, &config_map("old", "1")]);
+    cluster.install(&[&stays]);
+    let (sender, paths) = mpsc::channel();
+    let proxy = cluster.proxy(move |call| {
+        sender.send(call.path.clone()).unwrap();
+        Fault::None
+    });
+
+    let shown = cluster.waybill("status app -o json").env("KUBECONFIG", &proxy.kubeconfig).succeeds().json();
+
+    assert_eq!(shown["to_prune"][0]["name"], "old");
+    assert_eq!(paths.try_iter().filter(|path| path.ends_with("/old")).count(), 1);
 }
