@@ -21,8 +21,8 @@ pub(super) const CACHE_LAG: Duration = Duration::from_secs(6);
 impl Run<'_> {
     /// The dry run that had to wait for this stage.
     pub(super) async fn check(&self, write: &Write<'_>) -> Result<()> {
-        // Until the takeover, a dry run would trip over the old tool's fields.
-        if write.action == Action::Adopt {
+        // Until they are the release's, a dry run would trip over the fields that are to go.
+        if write.action == Action::Adopt || write.trial.stale_strategy.is_some() {
             return Ok(());
         }
         match self.send(write, Mode::DryRun).await {
@@ -45,6 +45,10 @@ impl Run<'_> {
         }
         if let (Action::Recreate { keep_dependents }, Some(live)) = (write.action, live) {
             self.make_way(write, live, keep_dependents).await?;
+        }
+        if let Some(field) = write.trial.stale_strategy {
+            let claim = |live: &Value| Some(fields::claiming_strategy(live, field, self.intent.owner));
+            self.amend(&write.at, claim).await.map_err(|error| failure(write, &error))?;
         }
         match self.commit(write).await {
             Err(error) if self.is_early(write, &error) => Ok(Progress::Pending),

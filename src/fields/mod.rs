@@ -1,5 +1,6 @@
 //! Field ownership: reading and rewriting an object's `managedFields`.
 
+mod defaults;
 mod set;
 mod takeover;
 mod yielding;
@@ -7,6 +8,7 @@ mod yielding;
 use serde_json::{Value, json};
 
 use crate::manifest::{ObjectId, Owner, items, text};
+pub use defaults::{claiming_strategy, stale_strategy};
 pub use set::present_in;
 pub use takeover::{LAST_APPLIED, Takeover};
 pub use yielding::yield_to_others;

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::presence::Presence;
 use super::{Kinds, Stored, autoscaler, helm, stored};
@@ -51,6 +51,8 @@ pub struct Trial<'a> {
     pub passed_elsewhere: bool,
     /// Its seal, if it is unchanged.
     pub seal: Option<String>,
+    /// The strategy whose default the release has to claim before the server takes the object.
+    pub stale_strategy: Option<&'static str>,
     /// Whether a CRD of the set defines its kind.
     is_custom: bool,
 }
@@ -91,6 +93,7 @@ impl<'a> Bench<'a, '_> {
             stored: None,
             passed_elsewhere: false,
             seal: None,
+            stale_strategy: None,
             is_custom: self.kinds.crd_of(&object.id).is_some(),
         };
         let outcome = async {
@@ -165,16 +168,20 @@ impl<'a> Bench<'a, '_> {
         let live = trial.live.insert(Meta::of(&before));
         let has_moved = seen.as_ref() != Some(&live.resource_version);
         let owned = live.is_owned_by(owner);
+        trial.stale_strategy = fields::stale_strategy(&trial.object, &before, owner);
+        if trial.stale_strategy.is_some() {
+            after = self.try_again(trial, at).await;
+        }
         if let Some(yielded) = fields::yield_to_others(&trial.object, &before, owner) {
-            after = self.dry_run(at, &yielded.body).await;
             trial.object = Cow::Owned(yielded);
+            after = self.try_again(trial, at).await;
         }
         let replicas = |object: &Value| object["spec"].get("replicas").cloned();
         if after.as_ref().is_ok_and(|after| !owned && replicas(after).is_some() || replicas(after) != replicas(&before))
             && let Some(scaled) = autoscaler::keep_replicas(self.client, self.intent, &trial.object, &before).await
         {
-            after = self.dry_run(at, &scaled.body).await;
             trial.object = Cow::Owned(scaled);
+            after = self.try_again(trial, at).await;
         }
         if has_moved || matches!(trial.object, Cow::Owned(_)) {
             trial.seal = None;
@@ -204,6 +211,16 @@ impl<'a> Bench<'a, '_> {
         trial.before = Some(content(before));
         trial.after = Some(content(after?));
         Ok(if owned && same_fields && trial.before == trial.after { Outcome::Unchanged } else { Outcome::Accepted })
+    }
+
+    /// A dry run cannot claim a default, so it leaves a stale strategy rolling.
+    async fn try_again(&self, trial: &Trial<'_>, at: &Location) -> Result<Value, ApiError> {
+        let Some(field) = trial.stale_strategy else { return self.dry_run(at, &trial.object.body).await };
+        let mut rolling = trial.object.body.clone();
+        let wanted = std::mem::replace(&mut rolling["spec"][field]["type"], "RollingUpdate".into());
+        let mut after: Value = self.dry_run(at, &rolling).await?;
+        after["spec"][field] = json!({"type": wanted});
+        Ok(after)
     }
 
     /// The server refuses to drop a stored version, so it is shown the CRD as the migration will first write it.

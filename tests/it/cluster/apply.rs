@@ -156,3 +156,32 @@ fn names_that_need_escaping_in_a_url_are_applied_and_pruned() {
     cluster.apply(&[&stays], "--prune").succeeds();
     assert_eq!(roles(), "");
 }
+
+#[test]
+fn a_workload_can_leave_its_default_strategy_and_return_to_it() {
+    let stateful = deployment("web", "web:1").with("kind", "StatefulSet").with("spec.serviceName", "web");
+    for (rolling, field, other) in
+        [(deployment("web", "web:1"), "strategy", "Recreate"), (stateful, "updateStrategy", "OnDelete")]
+    {
+        let changed = rolling.with(&format!("spec.{field}.type"), other);
+        for is_adopted in [false, true] {
+            let cluster = Cluster::new();
+            if is_adopted {
+                drop(cluster.create(&rolling))
+            } else {
+                cluster.install(&[&rolling])
+            }
+            let before = cluster.get(&rolling);
+
+            cluster.diff(&[&changed], "--take-ownership").succeeds().stdout_has(other).stdout_has("-    rollingUpdate");
+            cluster.apply(&[&changed], "--take-ownership").succeeds();
+
+            let after = cluster.get(&rolling);
+            assert_eq!(after["spec"], before["spec"].with(field, json!({"type": other})));
+            assert_eq!(after["metadata"]["uid"], before["metadata"]["uid"]);
+            cluster.apply(&[&changed], "").succeeds().wrote_nothing();
+            cluster.install(&[&rolling]);
+            assert_eq!(cluster.get(&rolling)["spec"][field]["type"], "RollingUpdate");
+        }
+    }
+}
