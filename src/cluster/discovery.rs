@@ -97,6 +97,13 @@ impl Catalog {
         for resource in resources.into_iter().filter(|resource| !resource.resource.contains('/')) {
             let kind = GroupKind::new(group, &resource.response_kind.map_or(resource.kind, |response| response.kind));
             let verbs = resource.verbs.unwrap_or_default();
+            let stored = ["list", "delete"].iter().all(|needed| verbs.iter().any(|verb| verb == needed));
+            // Two resources may share a kind, where one only computes an answer.
+            match self.kinds.get(&kind) {
+                Some(known) if stored && !known.stored => drop(self.kinds.remove(&kind)),
+                Some(known) if known.plural != resource.resource => continue,
+                _ => {}
+            }
             let served = self.kinds.entry(kind.clone()).or_insert_with(|| Served {
                 kind,
                 plural: resource.resource,
@@ -106,9 +113,29 @@ impl Catalog {
                     Scope::Cluster
                 },
                 versions: Vec::new(),
-                stored: ["list", "delete"].iter().all(|needed| verbs.iter().any(|verb| verb == needed)),
+                stored,
             });
             served.versions.push(version.clone());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn of_two_resources_with_one_kind_the_stored_one_counts() {
+        let computed = json!({"name": "processedtemplates", "kind": "Template", "verbs": ["create"]});
+        let stored = json!({"name": "templates", "kind": "Template", "verbs": ["create", "delete", "list"]});
+        for resources in [[&computed, &stored], [&stored, &computed]] {
+            let mut catalog = Catalog::default();
+            catalog.add("example.com", Version::deserialize(json!({"version": "v1", "resources": resources})).unwrap());
+
+            let served = catalog.find(&GroupKind::new("example.com", "Template")).unwrap().unwrap();
+            assert_eq!((served.plural.as_str(), served.versions.len()), ("templates", 1));
         }
     }
 }
