@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use crate::cluster::{Catalog, Client, Collection, Meta, Partial, View, concurrently};
 use crate::crd::Definition;
+use crate::fields::LAST_APPLIED;
 use crate::manifest::{GroupKind, ObjectId, Owner, text};
 use crate::observe::live_helm_release;
 use crate::release::{Record, Status};
@@ -88,7 +89,7 @@ impl View for Outline {}
 /// Looks through the whole cluster. It only reads.
 pub async fn find(client: &Client) -> Result<Orphans> {
     let untended = |Partial { metadata: mut crd }| {
-        crd.annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
+        crd.annotations.remove(LAST_APPLIED);
         crd.controller().is_none().then_some(crd)
     };
     // CRDs first: an inventory lists a CRD before it exists, so one that is being installed is seen as claimed.

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::write::{CACHE_LAG, retry_while};
+use super::retry::{CACHE_LAG, retry_while};
 use super::{Event, Run, all_of};
 use crate::cluster::{ApiError, Meta, Mode, Partial, Problem, Propagation, concurrently};
 use crate::fields::Takeover;

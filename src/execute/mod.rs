@@ -7,6 +7,7 @@ mod finalizers;
 mod hooks;
 mod migrate;
 mod records;
+mod retry;
 mod stages;
 mod write;
 

@@ -5,18 +5,16 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use serde_json::{Value, json};
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
 
 use super::event::patiently;
+use super::retry::{CACHE_LAG, retry_while};
 use super::{Progress, Run, Verb};
 use crate::cluster::{ApiError, Location, Meta, Mode, Partial, Problem, Propagation};
 use crate::crd::Definition;
 use crate::fields::{self, Takeover};
 use crate::manifest::{ObjectId, items, text};
 use crate::plan::{Action, Write};
-
-/// How long the server's caches may take to catch up with a new CRD, role or policy.
-pub(super) const CACHE_LAG: Duration = Duration::from_secs(6);
 
 impl Run<'_> {
     /// The dry run that had to wait for this stage.
@@ -161,15 +159,6 @@ impl Run<'_> {
         self.amend(&write.at, |live| Some(Takeover::new(live, self.intent.owner, shared).patch())).await
     }
 
-    /// Reads an object and sends the conditional patch made from it, again if someone else wrote in between.
-    pub(super) async fn amend(&self, at: &Location, patch: impl Fn(&Value) -> Option<Value>) -> Result<(), ApiError> {
-        let attempt = async || match self.client.get(at).await?.as_ref().and_then(&patch) {
-            Some(patch) => self.client.patch::<Partial>(at, &patch).await.map(drop),
-            None => Ok(()),
-        };
-        retry_while(|error| error.problem() == Problem::Conflict, Instant::now() + CACHE_LAG, attempt).await
-    }
-
     async fn await_established(&self, write: &Write<'_>) -> Result<()> {
         let id = &write.trial.object.id;
         let verdict = |crd: Option<&Value>| {
@@ -185,22 +174,6 @@ impl Run<'_> {
         let outcome = patiently(self.session.report, &what, self.deadline.get(), watch).await;
         let outcome = outcome.with_context(|| format!("timed out waiting for {what}"))?;
         outcome.map_err(|error| failure(write, &error))?.map_err(|reason| anyhow!("{id}: not established: {reason}"))
-    }
-}
-
-/// Repeats `attempt`, ever more slowly, for as long as it fails in a way that `passes`.
-pub(super) async fn retry_while<T>(
-    passes: impl Fn(&ApiError) -> bool,
-    deadline: Instant,
-    attempt: impl AsyncFn() -> Result<T, ApiError>,
-) -> Result<T, ApiError> {
-    let mut pause = Duration::from_millis(10);
-    loop {
-        match attempt().await {
-            Err(error) if passes(&error) && Instant::now() + pause < deadline => sleep(pause).await,
-            outcome => return outcome,
-        }
-        pause = (pause * 2).min(Duration::from_secs(1));
     }
 }
 

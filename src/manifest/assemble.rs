@@ -28,12 +28,19 @@ pub struct Set {
 }
 
 impl Set {
+    /// The objects, then those of the hooks.
+    pub fn all(&self) -> impl Iterator<Item = &Object> {
+        self.objects.iter().chain(self.hooks.iter().map(|hook| &hook.object))
+    }
+
+    /// The same, to be changed.
+    pub fn all_mut(&mut self) -> impl Iterator<Item = &mut Object> {
+        self.objects.iter_mut().chain(self.hooks.iter_mut().map(|hook| &mut hook.object))
+    }
+
     /// Whether both have the same objects and hooks, from whichever files.
     pub fn is_same_as(&self, other: &Self) -> bool {
-        fn bodies(set: &Set) -> impl Iterator<Item = &Value> {
-            set.objects.iter().chain(set.hooks.iter().map(|hook| &hook.object)).map(|object| &object.body)
-        }
-        bodies(self).eq(bodies(other))
+        self.all().map(|object| &object.body).eq(other.all().map(|object| &object.body))
     }
 }
 

@@ -3,6 +3,9 @@
 use std::fmt;
 
 use serde::Serialize;
+use serde_json::Value;
+
+use super::text;
 
 /// Whether the objects of a kind live in a namespace.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,6 +61,12 @@ impl ObjectId {
     /// Names an object.
     pub fn new(group: &str, kind: &str, namespace: &str, name: &str) -> Self {
         Self { group: group.into(), kind: kind.into(), namespace: namespace.into(), name: name.into() }
+    }
+
+    /// The identity that a live or stored object states.
+    pub fn of(object: &Value) -> Self {
+        let (kind, _) = GroupKind::from_api_version(text(&object["apiVersion"]), text(&object["kind"]));
+        Self::new(&kind.group, &kind.kind, text(&object["metadata"]["namespace"]), text(&object["metadata"]["name"]))
     }
 
     /// The Namespace object of that name.

@@ -4,93 +4,23 @@ mod deletions;
 mod guard;
 mod hooks;
 mod inventories;
+mod order;
 mod refusal;
 mod restarts;
+mod step;
 mod writes;
 
 use std::collections::HashSet;
 
-use crate::cluster::{Location, Meta};
+use crate::cluster::Location;
 use crate::intent::{Desired, Intent, Occasion};
 use crate::manifest::{ObjectId, Stage};
-use crate::observe::{Dropped, Observed, Occupant, Trial};
+use crate::observe::{Observed, Trial};
 use crate::release::{Inventory, Record, Status};
 pub(crate) use guard::node_port::check as check_node_ports;
 pub use hooks::{HookStep, Hooks};
 pub use refusal::{Refusal, Refusals};
-
-/// How a write relates to what is there.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Action {
-    /// Nothing is there.
-    Create,
-    /// The release owns it.
-    Change,
-    /// It passes from another tool to the release.
-    Adopt,
-    /// The release joins a CRD's owners.
-    Share,
-    /// It is deleted and created again.
-    Recreate {
-        /// Whether what it owns stays for its successor.
-        keep_dependents: bool,
-    },
-}
-
-/// Applies one object.
-pub struct Write<'a> {
-    /// The object and its live state.
-    pub trial: &'a Trial<'a>,
-    /// Where it goes.
-    pub at: Location,
-    /// How it relates to what is there.
-    pub action: Action,
-    /// Whether the server's verdict on it depends on an earlier stage.
-    pub deferred: bool,
-    /// Whether its dry run is still to come.
-    pub unchecked: bool,
-    /// Whether it repairs a hand edit or a deletion.
-    pub drift: bool,
-    /// For a CRD, whether its resources are first moved off the versions that it drops.
-    pub migrates: bool,
-    /// For a CRD, the resources that it damages, and which so are backed up first.
-    pub at_stake: Vec<&'a Occupant>,
-}
-
-/// Deletes one object, or gives it up.
-pub struct Removal<'a> {
-    /// The object and its surroundings.
-    pub dropped: &'a Dropped,
-    /// Its metadata.
-    pub live: &'a Meta,
-    /// Where it is.
-    pub at: Location,
-    /// Other people's objects that go with it, and so are backed up first.
-    pub foreign: Vec<&'a Occupant>,
-}
-
-/// One thing to do. The steps of a stage run at once.
-pub enum Step<'a> {
-    /// Server-side apply.
-    Write(Write<'a>),
-    /// Delete, and wait until it is gone.
-    Delete(Removal<'a>),
-    /// Remove the release's marks, and leave the object.
-    LetGo(Removal<'a>),
-    /// Give a workload new pods.
-    Restart(&'a ObjectId, Location),
-}
-
-impl Step<'_> {
-    /// The object that it acts on.
-    pub fn id(&self) -> &ObjectId {
-        match self {
-            Self::Write(write) => &write.trial.object.id,
-            Self::Restart(id, _) => id,
-            Self::Delete(removal) | Self::LetGo(removal) => &removal.dropped.id,
-        }
-    }
-}
+pub use step::{Action, Removal, Step, Write};
 
 /// An object that left the set and stays in the cluster.
 #[derive(Clone, Debug)]
@@ -229,37 +159,9 @@ pub fn plan<'a>(
         foundations: foundations.into_iter().map(|(_, write)| Step::Write(write)).collect(),
         hooks,
         awaited: awaited.filter_map(|object| Some((&object.id, observed.kinds.destination(object).ok()?))).collect(),
-        stages: arrange(others, restarts.into_iter().chain(deletions.steps), admission_first),
+        stages: order::arrange(others, restarts.into_iter().chain(deletions.steps), admission_first),
         warnings: writes.warnings,
         kept: deletions.kept,
         roots: deletions.roots,
     })
-}
-
-/// Writes go first, in order, so that a failed upgrade has deleted nothing. Deletions follow in reverse.
-fn arrange<'a>(
-    writes: Vec<(Stage, Write<'a>)>,
-    others: impl Iterator<Item = Step<'a>>,
-    admission_first: bool,
-) -> Vec<Vec<Step<'a>>> {
-    let mut stages: [Vec<Step<'a>>; 13] = Default::default();
-    for (stage, write) in writes {
-        stages[if stage == Stage::CustomResources { 6 } else { stage as usize }].push(Step::Write(write));
-    }
-    for step in others {
-        let place = match Stage::of(step.id()) {
-            _ if matches!(step, Step::Restart(..)) => Stage::Admission as usize,
-            // A webhook on its way out must not veto the rest of the run.
-            Stage::Admission if admission_first => 5,
-            // Finalizers and conversion need the operator, so resources and their CRDs go while it runs.
-            Stage::CustomResources => 7,
-            Stage::Definitions if step.id().is_crd() => 8,
-            Stage::Admission => 9,
-            Stage::Workloads => 10,
-            Stage::Wiring | Stage::Configuration => 11,
-            Stage::Definitions => 12,
-        };
-        stages[place].push(step);
-    }
-    stages.into_iter().filter(|stage| !stage.is_empty()).collect()
 }

@@ -78,9 +78,7 @@ impl<'a> From<&'a Object> for StoredObject<'a> {
 
 impl From<StoredObject<'_>> for Object {
     fn from(StoredObject { source, object }: StoredObject<'_>) -> Self {
-        let (kind, version) = GroupKind::from_api_version(text(&object["apiVersion"]), text(&object["kind"]));
-        let metadata = &object["metadata"];
-        let id = ObjectId::new(&kind.group, &kind.kind, text(&metadata["namespace"]), text(&metadata["name"]));
+        let (id, (_, version)) = (ObjectId::of(&object), GroupKind::from_api_version(text(&object["apiVersion"]), ""));
         Self { id, version: version.into(), source: source.into(), body: object.into_owned() }
     }
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::Value;
 use x509_parser::certificate::X509Certificate;
 
-use super::leaves::{Place, layers, leaves, objects, overwrite, sightings};
+use super::leaves::{Place, layers, leaves, overwrite, sightings};
 use super::renderer::Render;
 use crate::manifest::{ObjectId, Set};
 use crate::render::{Draw, Nature};
@@ -41,7 +41,7 @@ pub fn expiring(set: &Set) -> BTreeSet<Place> {
 /// The Secrets that hold certificates or keys.
 pub fn holders(set: &Set) -> HashSet<ObjectId> {
     let has_pem = |data: &serde_json::Map<_, _>| data.values().flat_map(layers).any(|text| text.contains(PEM));
-    let secrets = objects(set).filter(|object| object.id.is_secret());
+    let secrets = set.all().filter(|object| object.id.is_secret());
     secrets.filter(|secret| secret.body["data"].as_object().is_some_and(has_pem)).map(|s| s.id.clone()).collect()
 }
 

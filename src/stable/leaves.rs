@@ -7,7 +7,7 @@ use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
-use crate::manifest::{Object, ObjectId, Set};
+use crate::manifest::{ObjectId, Set};
 use crate::render::Draw;
 
 /// A shorter text turns up by chance.
@@ -15,15 +15,6 @@ const SHORTEST: usize = 4;
 
 /// An object, and a path such as `/spec/containers/app/image`.
 pub type Place = (ObjectId, String);
-
-/// Objects and hooks.
-pub fn objects(set: &Set) -> impl Iterator<Item = &Object> {
-    set.objects.iter().chain(set.hooks.iter().map(|hook| &hook.object))
-}
-
-pub fn objects_mut(set: &mut Set) -> impl Iterator<Item = &mut Object> {
-    set.objects.iter_mut().chain(set.hooks.iter_mut().map(|hook| &mut hook.object))
-}
 
 /// What each item of a list goes by: its name if all have different ones, or else its position.
 pub fn labels(items: &[Value]) -> Vec<String> {
@@ -47,7 +38,7 @@ pub fn leaves(set: &Set) -> BTreeMap<Place, &Value> {
         }
     }
     let mut found = BTreeMap::new();
-    objects(set).for_each(|object| walk(&object.body, &object.id, String::new(), &mut found));
+    set.all().for_each(|object| walk(&object.body, &object.id, String::new(), &mut found));
     found
 }
 
@@ -62,7 +53,7 @@ pub fn overwrite(set: &mut Set, values: &BTreeMap<Place, &Value>) {
         }
     }
     let touched: HashSet<_> = values.keys().map(|(id, _)| id).collect();
-    for object in objects_mut(set).filter(|object| touched.contains(&object.id)) {
+    for object in set.all_mut().filter(|object| touched.contains(&object.id)) {
         walk(&mut object.body, &object.id, String::new(), values);
     }
 }

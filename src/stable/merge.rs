@@ -5,7 +5,7 @@ use std::collections::{HashMap, VecDeque};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value};
 
-use super::leaves::{labels, objects};
+use super::leaves::labels;
 use crate::manifest::{Hook, Object, ObjectId, Set, text};
 
 /// Hooks may share an identity with an object, and with hooks of other moments.
@@ -16,17 +16,17 @@ fn key(object: &Object) -> Key<'_> {
 }
 
 fn index(set: &Set) -> HashMap<Key<'_>, &Object> {
-    objects(set).map(|object| (key(object), object)).collect()
+    set.all().map(|object| (key(object), object)).collect()
 }
 
 /// The stored form of each object of the old render. Those with generated names are paired by their template.
 pub fn counterparts<'a>(old: &'a Set, stored: &'a Set) -> HashMap<Key<'a>, &'a Object> {
     let (rendered, mut pairs) = (index(old), index(stored));
     let mut renamed = HashMap::<_, VecDeque<_>>::new();
-    for object in objects(stored).filter(|object| !rendered.contains_key(&key(object))) {
+    for object in stored.all().filter(|object| !rendered.contains_key(&key(object))) {
         renamed.entry((&object.source, &object.id.kind)).or_default().push_back(object);
     }
-    for object in objects(old) {
+    for object in old.all() {
         if !pairs.contains_key(&key(object))
             && let Some(other) = renamed.get_mut(&(&object.source, &object.id.kind)).and_then(VecDeque::pop_front)
         {

@@ -67,7 +67,7 @@ pub async fn settle(
     let (render, merged, unchanged) = match previous {
         None => (renderer.render(loaded, context, Era::Present).await?, None, false),
         Some(previous) if regenerate => {
-            let ids = leaves::objects(previous.set).map(|object| &object.id);
+            let ids = previous.set.all().map(|object| &object.id);
             renderer.hidden = ids.filter(|id| id.is_secret()).cloned().collect();
             let mut render = renderer.render(loaded, context, Era::Present).await?;
             rolling::roll_readers(&mut render.set, previous.set, &renderer.hidden);

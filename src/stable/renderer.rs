@@ -7,7 +7,6 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::basis::{Basis, Inputs, Packed};
-use super::leaves::objects;
 use crate::cluster::{Catalog, Client};
 use crate::manifest::{GroupKind, ObjectId, Set, items, text};
 use crate::observe::{Lookups, Question};
@@ -36,8 +35,8 @@ impl Render {
         if self.is_fixed() {
             return Ok(Basis::Fixed);
         }
-        let own: HashSet<_> = objects(set).map(|object| &object.id).collect();
-        let is_outside = |object: &Value| !own.contains(&identify(object)) && !is_record(object);
+        let own: HashSet<_> = set.all().map(|object| &object.id).collect();
+        let is_outside = |object: &Value| !own.contains(&ObjectId::of(object)) && !is_record(object);
         let outside = |(question, answer): (&Question, &Option<Value>)| {
             let mut answer = answer.clone().filter(is_outside);
             if let Some(listed) = answer.as_mut().and_then(|answer| listed(question, answer)) {
@@ -73,7 +72,7 @@ pub struct Renderer<'a> {
 
 impl<'a> Renderer<'a> {
     pub fn new(client: &'a Client, catalog: &'a Catalog, stored: Option<&'a Set>) -> Self {
-        let own = stored.into_iter().flat_map(objects).map(|object| (&object.id, &object.body)).collect();
+        let own = stored.into_iter().flat_map(Set::all).map(|object| (&object.id, &object.body)).collect();
         Self { lookups: Lookups::new(client, catalog), hidden: HashSet::new(), catalog, own }
     }
 
@@ -94,7 +93,7 @@ impl<'a> Renderer<'a> {
                 let recorded = recorded.iter().find(|(asked, _)| asked == question);
                 answer = rewind(question, answer, recorded.map(|(_, answer)| answer), own);
             }
-            let is_shown = |object: &Value| !hidden.contains(&identify(object));
+            let is_shown = |object: &Value| !hidden.contains(&ObjectId::of(object));
             answer = answer.filter(is_shown);
             if let Some(listed) = answer.as_mut().and_then(|answer| listed(question, answer)) {
                 listed.retain(is_shown);
@@ -123,7 +122,7 @@ fn rewind(
     own: &HashMap<&ObjectId, &Value>,
 ) -> Option<Value> {
     let as_stored = |live: &Value| {
-        let (stored, mut object) = (own.get(&identify(live))?, live.clone());
+        let (stored, mut object) = (own.get(&ObjectId::of(live))?, live.clone());
         for (key, value) in object.get_mut("data").and_then(Value::as_object_mut).into_iter().flatten() {
             stored["data"].get(key).into_iter().for_each(|stored| value.clone_from(stored));
         }
@@ -136,7 +135,7 @@ fn rewind(
     if let Some((listed, live)) = answer.as_mut().and_then(|answer| listed(question, answer)).zip(live) {
         let live = items(&live["items"]).iter();
         listed.extend(live.filter_map(|item| if is_record(item) { Some(item.clone()) } else { as_stored(item) }));
-        listed.sort_by_cached_key(identify);
+        listed.sort_by_cached_key(ObjectId::of);
     }
     answer
 }
@@ -144,11 +143,6 @@ fn rewind(
 /// The items of an answer, if the question names no object.
 fn listed<'v>([.., name]: &Question, answer: &'v mut Value) -> Option<&'v mut Vec<Value>> {
     answer.get_mut("items")?.as_array_mut().filter(|_| name.is_empty())
-}
-
-fn identify(object: &Value) -> ObjectId {
-    let (kind, _) = GroupKind::from_api_version(text(&object["apiVersion"]), text(&object["kind"]));
-    ObjectId::new(&kind.group, &kind.kind, text(&object["metadata"]["namespace"]), text(&object["metadata"]["name"]))
 }
 
 /// An inventory or a revision. A revision that held the earlier ones would double in size each time.

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use anyhow::Result;
 use serde_json::Value;
 
-use super::leaves::{is_digest, is_pod_metadata, leaves, objects, overwrite, sightings};
+use super::leaves::{is_digest, is_pod_metadata, leaves, overwrite, sightings};
 use super::renderer::Render;
 use crate::manifest::{Object, ObjectId, Set};
 use crate::render::Nature;
@@ -17,7 +17,7 @@ const RENEWED: &str = "waybill.dev/renewed";
 type Bodies<'a> = HashMap<&'a ObjectId, &'a Value>;
 
 fn bodies(set: &Set) -> Bodies<'_> {
-    objects(set).map(|object| (&object.id, &object.body)).collect()
+    set.all().map(|object| (&object.id, &object.body)).collect()
 }
 
 /// The ConfigMaps and Secrets of which the workload reads something else than before.
@@ -48,7 +48,7 @@ pub fn redraw(merged: &mut Set, new: &Render) -> Result<()> {
         (forces_rollout || passing.contains(place)) && !selecting.contains(place)
     });
     overwrite(merged, &fresh);
-    for object in super::leaves::objects_mut(merged) {
+    for object in merged.all_mut() {
         object.id.name = crate::manifest::text(&object.body["metadata"]["name"]).into();
     }
     Ok(())
@@ -58,7 +58,7 @@ pub fn redraw(merged: &mut Set, new: &Render) -> Result<()> {
 pub fn settle_digests(merged: &mut Set, new: &Set, stored: &Set) {
     let (before, after) = (bodies(stored), bodies(merged));
     let is_changed = |workload: &&Object| !changed_config(workload, &before, &after).is_empty();
-    let changed: HashSet<_> = objects(merged).filter(is_changed).map(|workload| workload.id.clone()).collect();
+    let changed: HashSet<_> = merged.all().filter(is_changed).map(|workload| workload.id.clone()).collect();
     let (mut digests, stored) = (leaves(new), leaves(stored));
     digests.retain(|place, leaf| is_pod_metadata(place) && is_digest(leaf));
     for (place, leaf) in digests.iter_mut().filter(|(place, _)| !changed.contains(&place.0)) {

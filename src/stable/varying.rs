@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use anyhow::Result;
 
 use super::certificates::subjects;
-use super::leaves::{leaves, objects, overwrite};
+use super::leaves::{leaves, overwrite};
 use crate::manifest::{ObjectId, Set};
 use crate::render::{Context, Draws, Loaded};
 
@@ -16,9 +16,8 @@ pub fn varying(set: &Set, loaded: &Loaded, context: &Context) -> Result<Vec<Obje
     };
     let again = again(Draws::stand_ins()).or_else(|_| again(Draws::default()))?;
     let mut others = HashMap::<_, Vec<_>>::new();
-    objects(&again).for_each(|object| others.entry(&object.id).or_default().push(&object.body));
-    let differing =
-        objects(set).filter(|object| !others.get(&object.id).is_some_and(|all| all.contains(&&object.body)));
+    again.all().for_each(|object| others.entry(&object.id).or_default().push(&object.body));
+    let differing = set.all().filter(|object| !others.get(&object.id).is_some_and(|all| all.contains(&&object.body)));
     Ok(differing.map(|object| object.id.clone()).collect())
 }
 
