@@ -83,10 +83,15 @@ impl Run<'_> {
         let Some(body) = self.client.get::<Value>(&removal.at).await.map_err(failure(id))? else { return Ok(()) };
         let is_guarded = holds_data(id, &body) && !self.intent.policy.with_volumes;
         if is_guarded || self.intent.spares(id, &Meta::of(&body)).is_some() {
-            self.is_outdated.set(true);
-            bail!("{id}: it changed during the run, and was not deleted");
+            return Err(self.overtaken(id));
         }
         Ok(())
+    }
+
+    /// Stops the run, which is then planned again.
+    pub(super) fn overtaken(&self, id: &ObjectId) -> anyhow::Error {
+        self.is_outdated.set(true);
+        anyhow!("{id}: it changed during the run, and was not deleted")
     }
 
     /// The pods of a finished Job are gone at once, while those of a running workload take their grace period.

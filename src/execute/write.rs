@@ -13,6 +13,7 @@ use super::{Progress, Run, Verb};
 use crate::cluster::{ApiError, Location, Meta, Mode, Partial, Problem, Propagation};
 use crate::crd::Definition;
 use crate::fields::{self, Takeover};
+use crate::intent::has_keep_policy;
 use crate::manifest::{ObjectId, items, text};
 use crate::plan::{Action, Write};
 
@@ -69,6 +70,11 @@ impl Run<'_> {
     }
 
     async fn make_way(&self, write: &Write<'_>, live: &Meta, keep_dependents: bool) -> Result<()> {
+        // The plan may be minutes old.
+        let current = self.client.meta(&write.at).await.map_err(|error| failure(write, &error))?;
+        if current.is_some_and(|current| !current.is_owned_by(self.intent.owner) || has_keep_policy(&current)) {
+            return Err(self.overtaken(&write.trial.object.id));
+        }
         let propagation = if keep_dependents { Propagation::Orphan } else { Propagation::Background };
         let gone = self.client.delete(&write.at, json!({"uid": live.uid}), propagation).await;
         if gone.map_err(|error| failure(write, &error))? {
