@@ -2,10 +2,14 @@
 
 mod catalog;
 mod client;
+mod credentials;
 mod discovery;
 mod error;
+mod kubeconfig;
 mod location;
 mod meta;
+mod plugin;
+mod proxy;
 mod transport;
 mod verbs;
 mod watch;
@@ -13,7 +17,7 @@ mod watch;
 pub use catalog::{Catalog, Served};
 pub use client::{Client, concurrently};
 pub use error::{ApiError, Problem};
+pub use kubeconfig::Target;
 pub use location::{Collection, Location};
 pub use meta::{Meta, OwnerReference, Partial};
-pub use transport::Target;
 pub use verbs::{HOUSEKEEPER, Mode, Propagation, View};

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::write::{CACHE_LAG, retry_while};
+use super::retry::{CACHE_LAG, retry_while};
 use super::{Event, Run, all_of};
 use crate::cluster::{ApiError, Meta, Mode, Partial, Problem, Propagation, concurrently};
 use crate::fields::Takeover;
@@ -93,7 +93,7 @@ impl Run<'_> {
             return Ok(());
         }
         let propagation = if self.plan.is_uninstall() { self.propagation(id) } else { Propagation::Background };
-        match self.client.delete_as(&step.at, json!({"uid": live.uid}), propagation).await {
+        match self.client.delete(&step.at, json!({"uid": live.uid}), propagation).await {
             Ok(true) => Ok(()),
             Ok(false) => self.await_or_free(id, &step.at, live).await,
             Err(error) => bail!("hook {id}: deleting: {}", error.cause()),

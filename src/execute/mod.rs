@@ -7,6 +7,7 @@ mod finalizers;
 mod hooks;
 mod migrate;
 mod records;
+mod retry;
 mod stages;
 mod write;
 
@@ -47,7 +48,7 @@ pub struct Session<'a> {
 pub enum Execution {
     /// It was.
     Done,
-    /// The inventory or the owners of a CRD changed after they were read, so the plan is void.
+    /// The inventory, or an object that was to be deleted, changed after they were read, so the plan is void.
     Outdated,
 }
 

@@ -5,24 +5,23 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use serde_json::{Value, json};
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
 
 use super::event::patiently;
+use super::retry::{CACHE_LAG, retry_while};
 use super::{Progress, Run, Verb};
 use crate::cluster::{ApiError, Location, Meta, Mode, Partial, Problem, Propagation};
 use crate::crd::Definition;
 use crate::fields::{self, Takeover};
+use crate::intent::has_keep_policy;
 use crate::manifest::{ObjectId, items, text};
 use crate::plan::{Action, Write};
-
-/// How long the server's caches may take to catch up with a new CRD, role or policy.
-pub(super) const CACHE_LAG: Duration = Duration::from_secs(6);
 
 impl Run<'_> {
     /// The dry run that had to wait for this stage.
     pub(super) async fn check(&self, write: &Write<'_>) -> Result<()> {
-        // Until the takeover, a dry run would trip over the old tool's fields.
-        if write.action == Action::Adopt {
+        // Until they are the release's, a dry run would trip over the fields that are to go.
+        if write.action == Action::Adopt || write.trial.stale_strategy.is_some() {
             return Ok(());
         }
         match self.send(write, Mode::DryRun).await {
@@ -46,6 +45,10 @@ impl Run<'_> {
         if let (Action::Recreate { keep_dependents }, Some(live)) = (write.action, live) {
             self.make_way(write, live, keep_dependents).await?;
         }
+        if let Some(field) = write.trial.stale_strategy {
+            let claim = |live: &Value| Some(fields::claiming_strategy(live, field, self.intent.owner));
+            self.amend(&write.at, claim).await.map_err(|error| failure(write, &error))?;
+        }
         match self.commit(write).await {
             Err(error) if self.is_early(write, &error) => Ok(Progress::Pending),
             Err(error) => Err(failure(write, &error)),
@@ -67,8 +70,13 @@ impl Run<'_> {
     }
 
     async fn make_way(&self, write: &Write<'_>, live: &Meta, keep_dependents: bool) -> Result<()> {
+        // The plan may be minutes old.
+        let current = self.client.meta(&write.at).await.map_err(|error| failure(write, &error))?;
+        if current.is_some_and(|current| !current.is_owned_by(self.intent.owner) || has_keep_policy(&current)) {
+            return Err(self.overtaken(&write.trial.object.id));
+        }
         let propagation = if keep_dependents { Propagation::Orphan } else { Propagation::Background };
-        let gone = self.client.delete_as(&write.at, json!({"uid": live.uid}), propagation).await;
+        let gone = self.client.delete(&write.at, json!({"uid": live.uid}), propagation).await;
         if gone.map_err(|error| failure(write, &error))? {
             return Ok(());
         }
@@ -157,15 +165,6 @@ impl Run<'_> {
         self.amend(&write.at, |live| Some(Takeover::new(live, self.intent.owner, shared).patch())).await
     }
 
-    /// Reads an object and sends the conditional patch made from it, again if someone else wrote in between.
-    pub(super) async fn amend(&self, at: &Location, patch: impl Fn(&Value) -> Option<Value>) -> Result<(), ApiError> {
-        let attempt = async || match self.client.get(at).await?.as_ref().and_then(&patch) {
-            Some(patch) => self.client.patch::<Partial>(at, &patch).await.map(drop),
-            None => Ok(()),
-        };
-        retry_while(|error| error.problem() == Problem::Conflict, Instant::now() + CACHE_LAG, attempt).await
-    }
-
     async fn await_established(&self, write: &Write<'_>) -> Result<()> {
         let id = &write.trial.object.id;
         let verdict = |crd: Option<&Value>| {
@@ -181,22 +180,6 @@ impl Run<'_> {
         let outcome = patiently(self.session.report, &what, self.deadline.get(), watch).await;
         let outcome = outcome.with_context(|| format!("timed out waiting for {what}"))?;
         outcome.map_err(|error| failure(write, &error))?.map_err(|reason| anyhow!("{id}: not established: {reason}"))
-    }
-}
-
-/// Repeats `attempt`, ever more slowly, for as long as it fails in a way that `passes`.
-pub(super) async fn retry_while<T>(
-    passes: impl Fn(&ApiError) -> bool,
-    deadline: Instant,
-    attempt: impl AsyncFn() -> Result<T, ApiError>,
-) -> Result<T, ApiError> {
-    let mut pause = Duration::from_millis(10);
-    loop {
-        match attempt().await {
-            Err(error) if passes(&error) && Instant::now() + pause < deadline => sleep(pause).await,
-            outcome => return outcome,
-        }
-        pause = (pause * 2).min(Duration::from_secs(1));
     }
 }
 

@@ -3,6 +3,9 @@
 use std::fmt;
 
 use serde::Serialize;
+use serde_json::Value;
+
+use super::text;
 
 /// Whether the objects of a kind live in a namespace.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,6 +63,12 @@ impl ObjectId {
         Self { group: group.into(), kind: kind.into(), namespace: namespace.into(), name: name.into() }
     }
 
+    /// The identity that a live or stored object states.
+    pub fn of(object: &Value) -> Self {
+        let (kind, _) = GroupKind::from_api_version(text(&object["apiVersion"]), text(&object["kind"]));
+        Self::new(&kind.group, &kind.kind, text(&object["metadata"]["namespace"]), text(&object["metadata"]["name"]))
+    }
+
     /// The Namespace object of that name.
     pub fn of_namespace(name: &str) -> Self {
         Self::new("", "Namespace", "", name)
@@ -92,7 +101,12 @@ impl ObjectId {
 
     /// Whether deleting it can destroy data that no package could put back.
     pub fn holds_data(&self) -> bool {
-        self.is_crd() || self.is_namespace() || self.is_claim() || self.is("", "PersistentVolume")
+        self.is_crd() || self.is_namespace() || self.is_storage()
+    }
+
+    /// Whether it is a claim or a volume.
+    pub fn is_storage(&self) -> bool {
+        self.is_claim() || self.is("", "PersistentVolume")
     }
 
     /// Whether it is a PersistentVolumeClaim.

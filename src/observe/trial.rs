@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::presence::Presence;
 use super::{Kinds, Stored, autoscaler, helm, stored};
-use crate::cluster::{ApiError, Client, Location, Meta, Mode, Partial, Problem};
+use crate::cluster::{ApiError, Client, Location, Meta, Mode, Partial, Problem, concurrently};
 use crate::crd::{Change, Definition};
 use crate::fields::{self, Takeover};
 use crate::intent::Intent;
@@ -51,6 +51,8 @@ pub struct Trial<'a> {
     pub passed_elsewhere: bool,
     /// Its seal, if it is unchanged.
     pub seal: Option<String>,
+    /// The strategy whose default the release has to claim before the server takes the object.
+    pub stale_strategy: Option<&'static str>,
     /// Whether a CRD of the set defines its kind.
     is_custom: bool,
 }
@@ -73,7 +75,13 @@ pub(super) struct Bench<'a, 'k> {
 }
 
 impl<'a> Bench<'a, '_> {
-    pub async fn try_out(&self, object: &'a Object, live: Presence) -> Trial<'a> {
+    /// `live` has an entry for each desired object.
+    pub async fn try_all(&self, live: Vec<Presence>) -> Vec<Trial<'a>> {
+        let objects = self.intent.desired.objects.iter().zip(live);
+        concurrently(objects, async |(object, live)| self.try_out(object, live).await).await
+    }
+
+    async fn try_out(&self, object: &'a Object, live: Presence) -> Trial<'a> {
         let mut trial = Trial {
             object: Cow::Borrowed(object),
             live: None,
@@ -85,6 +93,7 @@ impl<'a> Bench<'a, '_> {
             stored: None,
             passed_elsewhere: false,
             seal: None,
+            stale_strategy: None,
             is_custom: self.kinds.crd_of(&object.id).is_some(),
         };
         let outcome = async {
@@ -95,6 +104,8 @@ impl<'a> Bench<'a, '_> {
         if matches!(trial.outcome, Outcome::Unchanged) {
             (trial.before, trial.after) = (None, None);
             trial.seal = trial.seal.take().or_else(|| trial.seal_as(self.intent, trial.live.as_ref()?));
+        } else {
+            trial.seal = None;
         }
         trial
     }
@@ -110,11 +121,13 @@ impl<'a> Bench<'a, '_> {
                 return Ok(Outcome::Untried);
             }
         }
+        // A seal that the inventory lacks stays on the trial, since a dry run may yet bear it out.
+        let owned = trial.live.as_ref().filter(|live| live.is_owned_by(self.intent.owner));
+        trial.seal = owned.and_then(|live| trial.seal_as(self.intent, live));
         if !served.serves(version) {
             trial.before = self.client.get(&served.locate(id)).await?.map(content);
             Ok(Outcome::Untried)
-        } else if let Some(seal) = self.intact_seal(trial) {
-            trial.seal = Some(seal);
+        } else if self.seals.zip(trial.seal.as_ref()).is_some_and(|(stored, seal)| stored.contains(seal)) {
             Ok(Outcome::Unchanged)
         } else if trial.live.is_some() {
             self.update(trial, &at).await
@@ -125,11 +138,6 @@ impl<'a> Bench<'a, '_> {
         } else {
             self.dry_run::<Partial>(&at, &trial.object.body).await.map(|_| Outcome::Accepted)
         }
-    }
-
-    fn intact_seal(&self, trial: &Trial<'_>) -> Option<String> {
-        let live = trial.live.as_ref().filter(|live| live.is_owned_by(self.intent.owner))?;
-        self.seals?.get(&trial.seal_as(self.intent, live)?).cloned()
     }
 
     async fn dry_run<T: crate::cluster::View>(&self, at: &Location, body: &Value) -> Result<T, ApiError> {
@@ -156,18 +164,27 @@ impl<'a> Bench<'a, '_> {
             trial.live = None;
             return after.map(|_| Outcome::Accepted);
         };
+        let seen = trial.live.take().map(|live| live.resource_version);
         let live = trial.live.insert(Meta::of(&before));
+        let has_moved = seen.as_ref() != Some(&live.resource_version);
         let owned = live.is_owned_by(owner);
+        trial.stale_strategy = fields::stale_strategy(&trial.object, &before, owner);
+        if trial.stale_strategy.is_some() {
+            after = self.try_again(trial, at).await;
+        }
         if let Some(yielded) = fields::yield_to_others(&trial.object, &before, owner) {
-            after = self.dry_run(at, &yielded.body).await;
             trial.object = Cow::Owned(yielded);
+            after = self.try_again(trial, at).await;
         }
         let replicas = |object: &Value| object["spec"].get("replicas").cloned();
         if after.as_ref().is_ok_and(|after| !owned && replicas(after).is_some() || replicas(after) != replicas(&before))
             && let Some(scaled) = autoscaler::keep_replicas(self.client, self.intent, &trial.object, &before).await
         {
-            after = self.dry_run(at, &scaled.body).await;
             trial.object = Cow::Owned(scaled);
+            after = self.try_again(trial, at).await;
+        }
+        if has_moved || matches!(trial.object, Cow::Owned(_)) {
+            trial.seal = None;
         }
         let object = &*trial.object;
         let change = Change { old: Definition(&before), new: Definition(&object.body) };
@@ -194,6 +211,16 @@ impl<'a> Bench<'a, '_> {
         trial.before = Some(content(before));
         trial.after = Some(content(after?));
         Ok(if owned && same_fields && trial.before == trial.after { Outcome::Unchanged } else { Outcome::Accepted })
+    }
+
+    /// A dry run cannot claim a default, so it leaves a stale strategy rolling.
+    async fn try_again(&self, trial: &Trial<'_>, at: &Location) -> Result<Value, ApiError> {
+        let Some(field) = trial.stale_strategy else { return self.dry_run(at, &trial.object.body).await };
+        let mut rolling = trial.object.body.clone();
+        let wanted = std::mem::replace(&mut rolling["spec"][field]["type"], "RollingUpdate".into());
+        let mut after: Value = self.dry_run(at, &rolling).await?;
+        after["spec"][field] = json!({"type": wanted});
+        Ok(after)
     }
 
     /// The server refuses to drop a stored version, so it is shown the CRD as the migration will first write it.
