@@ -10,7 +10,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep};
 
 use super::{Event, Run};
 use crate::cluster::{Meta, Partial, Served, concurrently};
@@ -102,13 +102,8 @@ impl Run<'_> {
                 None => Ok(()),
             }
         };
-        let list = async || self.client.list_meta(&served.collection("")).await.context("listing its resources");
-        let peers_know = Instant::now() + PEERS_LAG;
-        if list().await?.is_empty() {
-            return Ok(0);
-        }
-        sleep_until(peers_know).await;
-        let resources = list().await?;
+        sleep(PEERS_LAG).await;
+        let resources = self.client.list_meta(&served.collection("")).await.context("listing its resources")?;
         let results = concurrently(&resources, async |resource: &Meta| {
             let id = resource.id(&served.kind);
             rewrite_one(&id).await.map_err(|error| anyhow!("{id}: {}", error.cause()))
