@@ -15,6 +15,7 @@ pub mod manifest;
 pub mod observe;
 pub mod orphans;
 pub mod package;
+mod parallel;
 pub mod plan;
 pub mod ready;
 pub mod reconcile;

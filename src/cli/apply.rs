@@ -27,7 +27,7 @@ pub(super) struct Apply {
 
 impl Apply {
     pub(super) fn run(&self, connection: &Connection) -> Result<()> {
-        let loaded = naming::load(&self.inputs, &self.subject.name, Some(&self.subject.package))?;
+        let loaded = naming::load(&self.inputs, &self.subject.name, self.subject.package.as_deref())?;
         let goal = Goal::Package(&loaded, self.applying.terms());
         self.deploying.run(connection, &self.subject.name, goal, self.applying.policy(self.prune))
     }

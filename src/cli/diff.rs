@@ -82,7 +82,7 @@ impl Diff {
             return upgrade.run(connection);
         }
         let subject = self.subject.as_ref().context("give the release's NAME")?;
-        let loaded = naming::load(&self.inputs, &subject.name, Some(&subject.package))?;
+        let loaded = naming::load(&self.inputs, &subject.name, subject.package.as_deref())?;
         let goal = Goal::Package(&loaded, self.applying.terms());
         self.comparing.run(connection, &subject.name, goal, self.applying.policy(self.prune))
     }

@@ -9,7 +9,7 @@ use super::fetching::Fetching;
 use super::output;
 use crate::package::Package;
 use crate::remote;
-use crate::render::Loaded;
+use crate::render::{self, Loaded};
 use crate::source::{self, File};
 use crate::values::Overrides;
 
@@ -18,8 +18,8 @@ pub(super) struct Subject {
     /// The release's name
     pub name: String,
     /// A chart (a folder, a .tgz, REPOSITORY/NAME, oci:// or a URL), or plain manifests (a file, a folder or -)
-    #[arg(default_value = ".")]
-    pub package: PathBuf,
+    /// [default: .]
+    pub package: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -82,7 +82,7 @@ impl Inputs {
         if let Some(archive) = self.fetching.fetch_unless_local(path)? {
             return Package::from_files(archive.files);
         }
-        let package = Package::load(path)?;
+        let package = Package::load_with(path, render::prepare)?;
         let is_present = |name: &str| package.subcharts.iter().any(|chart| chart.name() == name);
         if !self.dependency_update || package.metadata.dependencies.iter().all(|wanted| is_present(&wanted.name)) {
             return Ok(package);

@@ -100,7 +100,8 @@ impl Template {
             Some(folder) => write_files(folder, &entries),
         }?;
         // The process ends here, and freeing a large tree takes as long as printing it.
-        std::mem::forget(loaded);
+        drop(entries);
+        std::mem::forget((loaded, rendering));
         Ok(())
     }
 }

@@ -7,7 +7,7 @@ use anyhow::{Result, bail, ensure};
 use crate::manifest::{HOOK_ANNOTATION, Moment, text};
 use crate::render::{Content, Piece, Rendering, Verbatim};
 use crate::source::Pattern;
-use crate::yaml;
+use crate::{parallel, yaml};
 
 /// Other kinds follow these, by name.
 const KIND_ORDER: &str = "PriorityClass Namespace NetworkPolicy ResourceQuota LimitRange PodSecurityPolicy \
@@ -16,6 +16,8 @@ const KIND_ORDER: &str = "PriorityClass Namespace NetworkPolicy ResourceQuota Li
     RoleBinding RoleBindingList Service DaemonSet Pod ReplicationController ReplicaSet Deployment \
     HorizontalPodAutoscaler StatefulSet Job CronJob IngressClass Ingress APIService MutatingWebhookConfiguration \
     ValidatingWebhookConfiguration";
+
+type Rank = (bool, usize, String);
 
 /// What is printed.
 #[derive(Clone, Debug, Default)]
@@ -41,41 +43,10 @@ pub struct Entry<'a> {
 
 /// The selected documents in Helm's order.
 pub fn entries<'a>(rendering: &'a Rendering, selection: &Selection) -> Result<Vec<Entry<'a>>> {
-    let mut ranked = Vec::new();
-    let mut add = |entry: Entry<'a>, kind: &str, hook: Option<&str>| {
-        let wanted = hook.map(Moment::parse_all).is_none_or(|moments| {
-            moments.is_some_and(|moments| selection.hooks && (selection.tests || !moments.contains(&Moment::Test)))
-        });
-        if wanted {
-            ranked.push(((hook.is_some(), rank(kind), kind.to_owned()), entry));
-        }
-    };
-    for Piece { source, content } in &rendering.pieces {
-        match content {
-            Content::Object(body) if body.is_null() => {}
-            Content::Object(body) => {
-                let hook = body["metadata"]["annotations"][HOOK_ANNOTATION].as_str();
-                let mut written = yaml::to_string(body);
-                written.pop();
-                add(Entry { source, text: written.into() }, text(&body["kind"]), hook);
-            }
-            Content::Text(output) => {
-                for document in Piece::documents(output) {
-                    let head = yaml::head(source, document).map_err(Piece::broken)?;
-                    ensure!(head.root != yaml::Root::Other, "{source}: its output has a document that is not a map");
-                    let mut annotations = head.annotations.as_object().into_iter().flatten();
-                    if let Some((key, _)) = annotations.find(|(_, value)| value.is_object() || value.is_array()) {
-                        bail!("{source}: the annotation {key:?} must be a string: put it in quotes");
-                    }
-                    add(
-                        Entry { source, text: document.into() },
-                        text(&head.kind),
-                        head.annotations[HOOK_ANNOTATION].as_str(),
-                    );
-                }
-            }
-        }
-    }
+    let size = |piece: &Piece| if let Content::Text(text) = &piece.content { text.len() } else { 0 };
+    let pieces = &rendering.pieces;
+    let ranked = parallel::try_map(pieces, pieces.iter().map(size).sum(), |piece| ranked_entries(piece, selection))?;
+    let mut ranked: Vec<_> = ranked.into_iter().flatten().collect();
     ranked.sort_by(|a, b| a.0.cmp(&b.0));
     // Helm trims its last document before the hooks.
     if let Some((_, Entry { text: Cow::Borrowed(last), .. })) = ranked.iter_mut().rfind(|((is_hook, ..), _)| !is_hook) {
@@ -88,6 +59,44 @@ pub fn entries<'a>(rendering: &'a Rendering, selection: &Selection) -> Result<Ve
     }
     entries.extend(ranked.into_iter().map(|(_, entry)| entry));
     if selection.only.is_empty() { Ok(entries) } else { only(&entries, &selection.only) }
+}
+
+/// The selected documents of one template, each after what it is sorted by: whether it is a hook, and its kind.
+fn ranked_entries<'a>(Piece { source, content }: &'a Piece, selection: &Selection) -> Result<Vec<(Rank, Entry<'a>)>> {
+    let mut ranked = Vec::new();
+    let mut add = |entry: Entry<'a>, kind: &str, hook: Option<&str>| {
+        let wanted = hook.map(Moment::parse_all).is_none_or(|moments| {
+            moments.is_some_and(|moments| selection.hooks && (selection.tests || !moments.contains(&Moment::Test)))
+        });
+        if wanted {
+            ranked.push(((hook.is_some(), rank(kind), kind.to_owned()), entry));
+        }
+    };
+    match content {
+        Content::Object(body) if body.is_null() => {}
+        Content::Object(body) => {
+            let hook = body["metadata"]["annotations"][HOOK_ANNOTATION].as_str();
+            let mut written = yaml::to_string(body);
+            written.pop();
+            add(Entry { source, text: written.into() }, text(&body["kind"]), hook);
+        }
+        Content::Text(output) => {
+            for document in Piece::documents(output) {
+                let head = yaml::head(source, document).map_err(Piece::broken)?;
+                ensure!(head.root != yaml::Root::Other, "{source}: its output has a document that is not a map");
+                let mut annotations = head.annotations.as_object().into_iter().flatten();
+                if let Some((key, _)) = annotations.find(|(_, value)| value.is_object() || value.is_array()) {
+                    bail!("{source}: the annotation {key:?} must be a string: put it in quotes");
+                }
+                add(
+                    Entry { source, text: document.into() },
+                    text(&head.kind),
+                    head.annotations[HOOK_ANNOTATION].as_str(),
+                );
+            }
+        }
+    }
+    Ok(ranked)
 }
 
 /// Where a kind comes in Helm's order.

@@ -16,8 +16,8 @@ mod value;
 
 pub use collections::{Entries, Key, List, ListKind, Map, MapKind};
 use eval::NO_VALUE;
-pub use eval::{Evaluator, Failure, File, Host, Place, Set, Site};
+pub use eval::{Evaluator, Failure, File, Host, Place, Set, Site, Trees};
 pub use function::{Args, Function, MAX_ITEMS, MAX_TEXT, Native};
-pub use parse::{MAX_PARTS, SyntaxError, parse};
+pub use parse::{MAX_PARTS, SyntaxError, may_define, parse};
 pub use tree::Tree;
 pub use value::{Object, Str, Value};

@@ -5,16 +5,21 @@ use anyhow::{Context, Result, bail};
 use super::sprig::to_yaml;
 use super::{Args, Map, MapKind, Value};
 
-/// Calls a method, or gives `None` if there is none of that name.
-pub fn call(map: &Map, name: &str, args: Args) -> Option<Result<Value>> {
-    let path = || args.expect(1, false).and_then(|()| args.string(0));
+/// The method with this name.
+#[inline]
+pub fn method(name: &str) -> Option<fn(&Map, Args) -> Result<Value>> {
     Some(match name {
-        "AsMap" => args.expect(0, false).map(|()| map.with_kind(MapKind::Any).into()),
-        "YAML" => args.expect(0, false).and_then(|()| Ok((to_yaml(&map.clone().into())? + "\n").into())),
-        "Table" => path().and_then(|path| table(map, path)).map(Value::Map),
-        "PathValue" => path().and_then(|path| path_value(map, path)),
+        "AsMap" => |map, args| args.expect(0, false).map(|()| map.with_kind(MapKind::Any).into()),
+        "YAML" => |map, args| args.expect(0, false).and_then(|()| Ok((to_yaml(&map.clone().into())? + "\n").into())),
+        "Table" => |map, args| table(map, path(args)?).map(Value::Map),
+        "PathValue" => |map, args| path_value(map, path(args)?),
         _ => return None,
     })
+}
+
+fn path(args: Args<'_>) -> Result<&str> {
+    args.expect(1, false)?;
+    Ok(args.string(0)?)
 }
 
 fn table(map: &Map, path: &str) -> Result<Map> {

@@ -48,7 +48,8 @@ impl<'a> Ignore<'a> {
     }
 
     pub fn admits(&self, path: &str, is_folder: bool) -> bool {
-        !self.is_clutter(path, is_folder) && !self.rules.iter().any(|rule| rule.ignores(path, is_folder))
+        let name = base_name(path);
+        !self.is_clutter(path, is_folder) && !self.rules.iter().any(|rule| rule.ignores(path, name, is_folder))
     }
 
     /// Editors leave files beside templates, and a package may share its folder with a checkout and its build output.
@@ -87,8 +88,8 @@ impl Rule {
         })
     }
 
-    fn ignores(&self, path: &str, is_folder: bool) -> bool {
-        let subject = if self.anchored { path } else { base_name(path) };
+    fn ignores(&self, path: &str, name: &str, is_folder: bool) -> bool {
+        let subject = if self.anchored { path } else { name };
         ((is_folder || !self.folders_only) && self.pattern.matches(subject)) != self.inverted
     }
 }

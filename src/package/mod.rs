@@ -9,7 +9,7 @@ mod pack;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 pub use chart::Chart;
 pub use dependency::Dependency;
 pub use metadata::Metadata;
@@ -48,24 +48,33 @@ pub struct Package {
 impl Package {
     /// Loads a folder, an archive, a file of manifests, or standard input for `-`.
     pub fn load(path: &Path) -> Result<Self> {
+        Self::load_with(path, |_| {})
+    }
+
+    /// The same, and `listed` sees a chart's files before its values are read.
+    pub fn load_with(path: &Path, listed: impl Fn(&[File])) -> Result<Self> {
         let allowance = &Allowance::default();
+        let chart = |files: Vec<File>| {
+            listed(&files);
+            Self::top(files, allowance)
+        };
         if source::is_stdin(path) || !path.is_dir() {
             let file = File::read(path)?;
             if !source::is_archive(&file)? {
                 return Ok(Self::plain(vec![file]));
             }
-            return Self::top(source::unpack(&file, allowance)?, allowance);
+            return chart(source::unpack(&file, allowance)?);
         }
         let is_chart = path.join("Chart.yaml").exists() || path.join("templates").is_dir();
         let Folder { files, escapes } = if is_chart {
             read_chart_folder(path, allowance)?
         } else {
             source::read_folder(path, allowance, &|name, is_folder| {
-                !is_hidden(name) && (is_folder || is_manifest(name))
+                !is_hidden(name) && (is_folder || is_manifest(name) || is_kustomization(name))
             })?
         };
         let warnings = describe_escapes(escapes);
-        match if is_chart { Self::top(files, allowance) } else { Ok(Self::plain(files)) } {
+        match if is_chart { chart(files) } else { Self::plain_folder(files) } {
             Ok(package) => Ok(Self { warnings, ..package }),
             // The fault may lie in a file outside, and show some of it.
             Err(error) => Err(warnings.into_iter().take(3).fold(error, anyhow::Error::context)),
@@ -106,6 +115,18 @@ impl Package {
 
     fn plain(manifests: Vec<File>) -> Self {
         Self { manifests, is_plain: true, ..Self::default() }
+    }
+
+    fn plain_folder(files: Vec<File>) -> Result<Self> {
+        // Without its patches, the objects would not be the ones that were meant.
+        if let Some(file) = files.iter().find(|file| is_kustomization(&file.path)) {
+            bail!(
+                "{} is for kustomize, which waybill does not run\n\
+                 help: use `kustomize build FOLDER | waybill apply NAME -`",
+                file.path
+            );
+        }
+        Ok(Self::plain(files))
     }
 
     /// Sorts the files of a package with templates into their roles.
@@ -189,6 +210,10 @@ fn base_name(path: &str) -> &str {
 
 fn is_hidden(path: &str) -> bool {
     base_name(path).starts_with('.')
+}
+
+fn is_kustomization(path: &str) -> bool {
+    matches!(base_name(path), "kustomization.yaml" | "kustomization.yml" | "Kustomization")
 }
 
 fn is_manifest(path: &str) -> bool {

@@ -9,7 +9,7 @@ mod rendering;
 use anyhow::{Result, ensure};
 pub use capabilities::Capabilities;
 pub use draws::{Draw, Draws, Nature};
-pub use go::Refused;
+pub use go::{Refused, prepare};
 pub use rendering::{Content, Piece, Rendering, Verbatim};
 
 use crate::crd::Definition;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 
 const MAX_BYTES: u64 = 100 << 20;
 
@@ -57,7 +57,7 @@ enum Content {
     OnDisk {
         path: PathBuf,
         allowance: Allowance,
-        bytes: OnceLock<Vec<u8>>,
+        bytes: OnceLock<Result<Vec<u8>>>,
     },
 }
 
@@ -91,11 +91,8 @@ impl File {
         match &*self.content {
             Content::InMemory(bytes) => Ok(bytes),
             Content::OnDisk { path, allowance, bytes } => {
-                if let Some(bytes) = bytes.get() {
-                    return Ok(bytes);
-                }
-                let read = allowance.read_path(path).with_context(|| format!("cannot read {}", path.display()))?;
-                Ok(bytes.get_or_init(|| read))
+                let read = bytes.get_or_init(|| allowance.read_path(path));
+                read.as_deref().map_err(|error| anyhow!("cannot read {}: {error:#}", path.display()))
             }
         }
     }

@@ -26,6 +26,10 @@ impl Pattern {
 
     /// Whether it matches all of `path`.
     pub fn matches(&self, path: &str) -> bool {
+        // Most patterns are like `*.tmp`, and most paths end otherwise.
+        if matches!(self.0.last(), Some(Token::Literal(last)) if !path.ends_with(*last)) {
+            return false;
+        }
         let (mut tokens, mut rest) = (self.0.as_slice(), path.chars());
         // The tokens after the last `*`, and the text that they were last tried on.
         let mut retry = None;

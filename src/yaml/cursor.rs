@@ -21,11 +21,10 @@ impl<'t> Cursor<'t> {
     /// Refuses control characters, so that a zero byte can stand for the end.
     pub fn new(text: &'t str, as_kubectl: bool) -> Result<Self, Fault> {
         const CHUNK: usize = 128;
-        let unusual = |byte: u8| (byte.wrapping_sub(b' ') > b'~' - b' ') & (byte != b'\n');
         let mut has_wide_breaks = false;
         for (index, chunk) in text.as_bytes().chunks(CHUNK).enumerate() {
             // Without an early exit, this compiles to vector instructions.
-            if chunk.iter().fold(0, |any, &byte| any | u8::from(unusual(byte))) == 0 {
+            if chunk.iter().fold(0, |any, &byte| any | u8::from(is_unusual(byte))) == 0 {
                 continue;
             }
             let start = text.floor_char_boundary(index * CHUNK);
@@ -174,6 +173,12 @@ impl<'t> Cursor<'t> {
         let line = self.text[..start].matches('\n').count() + 1;
         self.fault(&format!("{message} that starts on line {line}"))
     }
+}
+
+/// Whether a byte is other than printable ASCII or a newline. It has no branch, so that many are tested at once.
+#[inline]
+pub(super) fn is_unusual(byte: u8) -> bool {
+    (byte.wrapping_sub(b' ') > b'~' - b' ') & (byte != b'\n')
 }
 
 /// The line breaks in some white space, as a scalar holds them.

@@ -1,5 +1,6 @@
 //! Chooses how a string is written, so that it reads back as the same string.
 
+use super::cursor::is_unusual;
 use super::{Resolved, resolve_plain};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -11,7 +12,9 @@ pub(super) enum Quoting {
 }
 
 pub(super) fn choose(text: &str, portable: bool) -> Quoting {
-    if text.chars().any(|c| c != '\n' && needs_escape(c)) {
+    if text.bytes().fold(false, |any, byte| any | is_unusual(byte))
+        && text.chars().any(|c| c != '\n' && needs_escape(c))
+    {
         Quoting::Double
     } else if text.contains('\n') {
         if text.ends_with(' ') || text.contains(" \n") { Quoting::Double } else { Quoting::Literal }

@@ -4,7 +4,7 @@
 use anyhow::Result;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
-use waybill::gotemplate::{Args, Evaluator, File, Host, Map, Set, Value, parse};
+use waybill::gotemplate::{Args, Evaluator, File, Host, Map, Set, Tree, Trees, Value, may_define, parse};
 
 use crate::support::Sandbox;
 use crate::yaml::seeded;
@@ -186,10 +186,19 @@ impl Host for Offline {
     }
 }
 
+struct Only(Tree);
+
+impl Trees for Only {
+    fn get(&self, _: usize) -> Option<&Tree> {
+        Some(&self.0)
+    }
+}
+
 /// The output, or `None` after an error, whose place must lie in the source.
 fn run(source: &str) -> Option<String> {
     let tree = parse(source).map_err(|error| assert!(source.get(error.span).is_some())).ok()?;
-    let set = Set::new(vec![File { name: "t", source, tree: &tree }]);
+    let tree = Only(tree);
+    let set = Set::new(vec![File { name: "t", source, may_define: may_define(source) }], &tree);
     let values =
         Map::from_iter([("one", 1.0.into()), ("list", vec![Value::Nil].into()), ("map", Map::default().into())]);
     Evaluator::new(&set, &mut Offline).run(0, Map::from_iter([("Values", values.into())]).into()).ok()

@@ -182,6 +182,16 @@ fn offline_capabilities_can_be_extended() {
 }
 
 #[test]
+fn a_folder_for_kustomize_is_refused() {
+    for name in ["kustomization.yaml", "overlay/kustomization.yml", "Kustomization"] {
+        let sandbox = Sandbox::new();
+        sandbox.write_objects("app/a.yaml", &[&config_map("a", "1")]);
+        sandbox.write(&format!("app/{name}"), "resources: [a.yaml]\nnamePrefix: prod-\n");
+        sandbox.waybill("render demo app").fails().stderr_has(&format!("{name} is for kustomize"));
+    }
+}
+
+#[test]
 fn a_package_in_place_of_the_name_is_pointed_out() {
     let sandbox = Sandbox::new();
     sandbox.write_objects("prod/a.yaml", &[&config_map("a", "1")]);
@@ -189,7 +199,9 @@ fn a_package_in_place_of_the_name_is_pointed_out() {
     for words in ["render .", "diff ./prod", "apply acme/shop"] {
         sandbox.waybill(words).fails().stderr_has("the release's name comes first");
     }
-    sandbox.waybill("render prod").fails().stderr_has("give NAME before prod");
+    for words in ["render prod", "diff prod", "apply prod"] {
+        sandbox.waybill(words).fails().stderr_has("give NAME before prod");
+    }
     assert_eq!(objects(sandbox.waybill("render prod prod")).len(), 1);
     sandbox.waybill("render prod .").succeeds().stdout_has("staging/b.yaml");
 }

@@ -12,7 +12,7 @@ const MAX_CALLS: usize = 2000;
 impl Evaluator<'_> {
     pub(super) fn named(&mut self, name: &str, dot: Value) -> Run<()> {
         budget::work(self.overlays.iter().map(|overlay| overlay.1.definitions.len()).sum::<usize>() / 8);
-        let in_set = self.set.names.get(name);
+        let in_set = self.set.get(name);
         let mut in_texts = self.overlays.iter().rev().flat_map(|overlay| {
             overlay.1.definitions.iter().filter(|definition| definition.0 == name).map(move |found| (overlay, found.1))
         });
@@ -21,14 +21,13 @@ impl Evaluator<'_> {
             let (source, tree) = overlay.clone();
             return self.body(&source, &tree, None, body, dot);
         }
-        let Some(&(index, body)) = in_set else { return Err(self.undefined(name)) };
-        let file = self.set.files[index];
-        self.body(file.source, file.tree, Some(index), body, dot)
+        let Some((index, tree, body)) = in_set else { return Err(self.undefined(name)) };
+        self.body(self.set.files[index].source, tree, Some(index), body, dot)
     }
 
     #[cold]
     fn undefined(&self, name: &str) -> Box<Failure> {
-        let nearest = crate::words::nearest(name, self.set.names.keys().copied());
+        let nearest = crate::words::nearest(name, self.set.names());
         let advice = nearest.map(|near| format!("; did you mean {near:?}?")).unwrap_or_default();
         Failure::new(format!("no template is named {name:?}{advice}"))
     }

@@ -100,14 +100,17 @@ impl Evaluator<'_> {
     ) -> Run<Value> {
         let name = &frame.source[span.start as usize + 1..span.end as usize];
         let has_arguments = !call.is_empty();
-        let has_methods =
-            matches!(receiver, Value::Object(_)) || matches!(receiver, Value::Map(map) if map.kind == MapKind::Values);
-        if has_methods && name.starts_with(|first: char| first.is_ascii_uppercase()) {
+        let may_be_method = match receiver {
+            Value::Object(_) => name.starts_with(|first: char| first.is_ascii_uppercase()),
+            Value::Map(map) => map.kind == MapKind::Values && table::method(name).is_some(),
+            _ => false,
+        };
+        if may_be_method {
             let (base, untyped) = self.push_arguments(frame, dot, call)?;
             let args = Args::with_untyped(&self.arguments[base..], untyped);
             let result = match receiver {
                 Value::Object(object) => object.call(name, args),
-                Value::Map(map) => table::call(map, name, args),
+                Value::Map(map) => table::method(name).map(|method| method(map, args)),
                 _ => None,
             };
             self.arguments.truncate(base);

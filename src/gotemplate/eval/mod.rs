@@ -9,7 +9,7 @@ use std::borrow::Cow;
 use std::rc::Rc;
 
 pub use failure::{Failure, Place};
-pub use set::{File, Set};
+pub use set::{File, Set, Trees};
 
 use super::depth::with_stack;
 use super::tree::{Control, Node, Slot, Span, Term, Tree, UNSET};

@@ -6,6 +6,15 @@ use super::{Parsed, error};
 
 const SPACE: [char; 4] = [' ', '\t', '\r', '\n'];
 
+const IN_WORD: [bool; 256] = {
+    let (mut table, mut byte) = ([false; 256], 0_u8);
+    while byte.is_ascii() {
+        table[byte as usize] = byte.is_ascii_alphanumeric() || byte == b'_';
+        byte += 1;
+    }
+    table
+};
+
 fn is_space(byte: u8) -> bool {
     matches!(byte, b' ' | b'\t' | b'\r' | b'\n')
 }
@@ -29,7 +38,7 @@ impl<'s> Cursor<'s> {
 
     /// The next byte, or 0 at the end.
     pub fn peek(&self) -> u8 {
-        self.rest().first().copied().unwrap_or(0)
+        self.source.as_bytes().get(self.at).copied().unwrap_or(0)
     }
 
     pub fn eat(&mut self, text: &str) -> bool {
@@ -110,14 +119,20 @@ impl<'s> Cursor<'s> {
     }
 
     /// Reads letters, digits and underscores.
+    #[inline]
     pub fn word(&mut self) -> &'s str {
-        let start = self.at;
-        self.at += self.rest().iter().take_while(|byte| byte.is_ascii_alphanumeric() || **byte == b'_').count();
+        let (start, rest) = (self.at, self.rest());
+        self.at += rest.iter().position(|byte| !IN_WORD[usize::from(*byte)]).unwrap_or(rest.len());
         if !self.peek().is_ascii() {
-            self.at = self.source.len()
-                - self.source[self.at..].trim_start_matches(|c: char| c.is_alphanumeric() || c == '_').len();
+            self.pass_any_letters();
         }
         &self.source[start..self.at]
+    }
+
+    #[cold]
+    fn pass_any_letters(&mut self) {
+        let rest = self.source[self.at..].trim_start_matches(|c: char| c.is_alphanumeric() || c == '_');
+        self.at = self.source.len() - rest.len();
     }
 
     /// An error about the next character.

@@ -47,6 +47,11 @@ pub fn parse(source: &str) -> Result<Tree, SyntaxError> {
     }
 }
 
+/// If not, the source is sure to define no template.
+pub fn may_define(source: &str) -> bool {
+    ["define", "block"].into_iter().any(|keyword| source.contains(keyword))
+}
+
 /// What ended a list of nodes.
 enum Closer {
     Source,

@@ -5,6 +5,7 @@ mod errors;
 mod files;
 mod host;
 mod metadata;
+mod parsing;
 mod scope;
 mod sources;
 mod unread;
@@ -14,7 +15,9 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 pub use errors::Refused;
 use host::Outside;
+use parsing::Parsing;
 use sources::Source;
+pub use sources::prepare;
 
 use super::{Context, Draw};
 use crate::gotemplate::{Evaluator, File, MAX_TEXT, Set};
@@ -48,13 +51,20 @@ pub fn render(chart: &Chart, values: &Value, given: &Map, context: &Context) -> 
     if sources.is_empty() {
         return Ok(Output::default());
     }
-    let (trees, scopes) = sources::parse_during(&sources, || scope::build(chart, values, context))?;
-    let files =
-        sources.iter().zip(&trees).map(|(source, tree)| Ok(File { name: &source.path, source: source.text()?, tree }));
-    let program = Program { set: Set::new(files.collect::<Result<_>>()?), sources: &sources };
+    let parsing = Parsing::start(sources.iter().map(|source| source.file.clone()));
+    let scopes = scope::build(chart, values, context);
+    parsing.work(1);
+    let texts = sources.iter().map(|source| source.file.text()).collect::<Result<Vec<_>>>()?;
+    let files = sources.iter().zip(&texts).enumerate().map(|(index, (source, text))| {
+        Ok(File { name: &source.path, source: text, may_define: parsing.template(index)?.may_define })
+    });
+    let program = Program { set: Set::new(files.collect::<Result<_>>()?, &*parsing), sources: &sources };
 
     let mut outside = Outside::new(context);
-    let files = program.run(&scopes, &mut outside)?;
+    let files = program.run(&scopes, &mut outside);
+    // Templates run while later ones are still being parsed. A broken one is the better explanation of any failure.
+    sources::check(&sources, &parsing)?;
+    let files = files?;
     let renders_alike = |values: &Value| {
         program.run(&scope::build(chart, values, context), &mut Outside::new(context)).is_ok_and(|again| again == files)
     };

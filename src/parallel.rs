@@ -1,0 +1,62 @@
+//! Shares work with a second thread, with the result that one thread would give.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::thread;
+
+use anyhow::Result;
+
+/// Below this much text, a second thread takes longer to start than it saves.
+const BYTES_WORTH_A_THREAD: usize = 64 << 10;
+/// As much as a main thread has.
+const STACK: usize = 8 << 20;
+
+/// What `work` gives for each item, in order, or its first error. `bytes` is how much text it goes through in all.
+pub fn try_map<'a, T: Sync, R: Send>(
+    items: &'a [T],
+    bytes: usize,
+    work: impl Fn(&'a T) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    let next = AtomicUsize::new(0);
+    let drain = || {
+        let claims = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
+        let stop = |_: &_| _ = next.fetch_max(items.len(), Relaxed);
+        Vec::from_iter(claims.map_while(|index| Some((index, work(items.get(index)?).inspect_err(stop)))))
+    };
+    let mut results = thread::scope(|scope| {
+        // If no thread can start, this one does it all.
+        let start = || thread::Builder::new().stack_size(STACK).spawn_scoped(scope, drain).ok();
+        let helper = (bytes >= BYTES_WORTH_A_THREAD).then(start).flatten();
+        let mut results = drain();
+        if let Some(helper) = helper {
+            results.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        }
+        results
+    });
+    results.sort_by_key(|(index, _)| *index);
+    results.into_iter().map(|(_, result)| result).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use anyhow::ensure;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::try_map;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(5), cases: 100, ..ProptestConfig::default() })]
+
+        #[test]
+        fn agrees_with_one_thread(items in prop::collection::vec(0..400_u32, 0..300)) {
+            let work = |item: &u32| {
+                std::thread::yield_now();
+                ensure!(*item > 2, "{item}");
+                Ok(item * 2)
+            };
+            let alone: anyhow::Result<Vec<_>> = items.iter().map(work).collect();
+            let shared = try_map(&items, usize::MAX, work);
+            prop_assert_eq!(shared.map_err(|error| error.to_string()), alone.map_err(|error| error.to_string()));
+        }
+    }
+}
