@@ -8,7 +8,8 @@ use reqwest::header::{ACCEPT_ENCODING, CONTENT_ENCODING, LOCATION};
 use reqwest::{Client, Response, StatusCode, Url};
 
 use super::Access;
-use super::transport::{MAX_FILE, MAX_REDIRECTS, body, check_size, client};
+use super::retry::{self, retried};
+use super::transport::{MAX_FILE, MAX_REDIRECTS, answered, body, check_size, client};
 use crate::source::File;
 
 const MAX_INDEX: usize = 512 << 20;
@@ -46,14 +47,14 @@ impl Server {
 
     /// A file exactly as it is stored, even if the server calls an archive's gzip an encoding.
     pub async fn file(&self, url: &Url) -> Result<Vec<u8>> {
-        let download = async { body(self.get(url, "identity").await?, MAX_FILE).await };
+        let download = retried(async || body(self.get(url, "identity").await?, MAX_FILE).await);
         download.await.with_context(|| failed(url))
     }
 
     /// Its `index.yaml`, which may travel compressed.
     pub async fn index(&self) -> Result<File> {
         let url = self.resolve("index.yaml")?;
-        let download = async {
+        let download = retried(async || {
             let response = self.get(&url, "gzip").await?;
             let is_gzipped = response.headers().get(CONTENT_ENCODING).is_some_and(|encoding| encoding == "gzip");
             let bytes = body(response, MAX_INDEX).await?;
@@ -63,7 +64,7 @@ impl Server {
             let mut text = Vec::new();
             flate2::bufread::MultiGzDecoder::new(&*bytes).take(MAX_INDEX as u64 + 1).read_to_end(&mut text)?;
             check_size(text.len(), MAX_INDEX).map(|()| text)
-        };
+        });
         Ok(File::new(&redact(url.as_str()), download.await.with_context(|| failed(&url))?))
     }
 
@@ -75,7 +76,7 @@ impl Server {
             if let Some(username) = self.access.username.as_ref().filter(|_| is_trusted) {
                 request = request.basic_auth(username, self.access.password.as_ref());
             }
-            let response = request.send().await.map_err(reqwest::Error::without_url)?;
+            let response = retry::unless_busy(request.send().await.map_err(|error| retry::broken(error, ""))?)?;
             let status = response.status();
             let Some(location) = response.headers().get(LOCATION).filter(|_| status.is_redirection()) else {
                 let help = match status {
@@ -88,7 +89,7 @@ impl Server {
                     }
                     _ => "",
                 };
-                bail!("the server answered {status}{help}");
+                bail!("{}{help}", answered(&response));
             };
             let next = url.join(&String::from_utf8_lossy(location.as_bytes())).context("its redirect is not a URL")?;
             ensure!(next.scheme() == "https" || url.scheme() == "http", "it redirects from HTTPS to plain HTTP");

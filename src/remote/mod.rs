@@ -12,6 +12,7 @@ pub mod oci;
 mod reference;
 mod repositories;
 mod repository;
+mod retry;
 mod settings;
 mod transport;
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use reqwest::{Certificate, Client, Identity, Response, redirect};
 
-use super::Access;
+use super::{Access, retry};
 use crate::source::File;
 
 pub(super) const MAX_REDIRECTS: usize = 10;
@@ -43,11 +43,17 @@ pub(super) fn client(access: &Access) -> Result<Client> {
     builder.build().context("cannot set up TLS")
 }
 
+/// Who answered, which after a redirect is not who was asked, and with which status.
+pub(super) fn answered(response: &Response) -> String {
+    let server = response.url().authority().rsplit('@').next().unwrap_or_default();
+    format!("{server} answered {}", response.status())
+}
+
 pub(super) async fn body(mut response: Response, limit: usize) -> Result<Vec<u8>> {
     let expected = usize::try_from(response.content_length().unwrap_or(0))?;
     check_size(expected, limit)?;
     let mut bytes = Vec::with_capacity(expected);
-    while let Some(chunk) = response.chunk().await.map_err(reqwest::Error::without_url)? {
+    while let Some(chunk) = response.chunk().await.map_err(|error| retry::broken(error, ""))? {
         check_size(bytes.len() + chunk.len(), limit)?;
         bytes.extend_from_slice(&chunk);
     }

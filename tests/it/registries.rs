@@ -1,7 +1,9 @@
 //! `package`, `push`, `registry` and `oci://`, beside Helm and against a real registry.
 
+use std::collections::HashSet;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::sync::Mutex;
 
 use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair};
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
@@ -211,11 +213,17 @@ fn a_token_service_grants_each_scope() {
     push().args(["--registry-config", "logins.json"]).succeeds();
 }
 
+fn descriptor(media_type: &str, bytes: &[u8]) -> Value {
+    json!({"mediaType": media_type, "digest": format!("sha256:{}", sha256(bytes)), "size": bytes.len()})
+}
+
+fn manifest_of(archive: &[u8]) -> Value {
+    json!({"layers": [descriptor("application/vnd.cncf.helm.chart.content.v1.tar+gzip", archive)]})
+}
+
 /// A registry that lists its tags in two pages, and leaves blobs to `storage`.
 fn delegating_to(storage: &Scripted, archive: &[u8]) -> Scripted {
-    let media_type = "application/vnd.cncf.helm.chart.content.v1.tar+gzip";
-    let layer =
-        json!({"mediaType": media_type, "digest": format!("sha256:{}", sha256(archive)), "size": archive.len()});
+    let manifest = manifest_of(archive);
     let elsewhere = format!("\r\nLocation: http://{}/first?signature=hush", storage.host);
     Scripted::start(move |request| {
         let (status, body) = match request.lines().next().unwrap() {
@@ -227,7 +235,7 @@ fn delegating_to(storage: &Scripted, archive: &[u8]) -> Scripted {
                 ("200 OK\r\nLink: <list?last=0>; rel=\"next\"".into(), json!({"tags": ["0.9.0"]}))
             }
             line if line.contains("/manifests/0.9.0") => ("200 OK".into(), json!({"padding": " ".repeat(5 << 20)})),
-            line if line.contains("/manifests/") => ("200 OK".into(), json!({"layers": [layer]})),
+            line if line.contains("/manifests/") => ("200 OK".into(), manifest.clone()),
             line if line.starts_with("HEAD") => ("404 No".into(), json!({})),
             line if line.starts_with("POST") => (format!("202 Accepted{elsewhere}"), json!({})),
             _ => (format!("307 Moved{elsewhere}"), json!({})),
@@ -274,4 +282,27 @@ fn wrong_content_and_bad_references_are_refused() {
         let pull = as_alice(sandbox.waybill(&format!("pull oci://{reference} --plain-http")));
         pull.fails().stderr_has(cause).never_says("hush").never_says(PASSWORD);
     }
+}
+
+#[test]
+fn each_request_to_a_busy_registry_is_tried_again() {
+    let sandbox = packaged();
+    let archive = fs::read(sandbox.path("shop-1.0.0.tgz")).unwrap();
+    let seen = Mutex::new(HashSet::new());
+    let registry = Scripted::start(move |request| match request.lines().next().unwrap() {
+        line if seen.lock().unwrap().insert(line.to_owned()) => ("429 No\r\nRetry-After: 0".into(), Vec::new()),
+        line if line.starts_with("HEAD") => ("404 No".into(), Vec::new()),
+        line if line.starts_with("POST") => ("202 Accepted\r\nLocation: /upload".into(), Vec::new()),
+        line if line.starts_with("PUT") => ("201 Created".into(), Vec::new()),
+        line if line.contains("/blobs/") => ("200 OK".into(), archive.clone()),
+        line if line.contains("/manifests/") => ("200 OK".into(), manifest_of(&archive).to_string().into()),
+        _ => ("200 OK".into(), json!({"tags": ["1.0.0"]}).to_string().into()),
+    });
+    let host = &registry.host;
+
+    sandbox.waybill(&format!("push shop-1.0.0.tgz oci://{host} --plain-http")).succeeds();
+    let methods: Vec<_> = registry.requests().iter().map(|request| request[..4].trim().to_owned()).collect();
+    assert_eq!(methods[..9].join(" "), "HEAD HEAD POST HEAD POST PUT HEAD POST PUT");
+    sandbox.waybill(&format!("template x oci://{host}/shop --plain-http")).succeeds().stdout_has("v1.0.0/");
+    as_alice(sandbox.waybill(&format!("registry login {host} --plain-http"))).succeeds();
 }

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::time::Instant;
 
 use serde_json::json;
 
@@ -10,6 +11,7 @@ use crate::support::{Command, FileServer, Identity, Sandbox, Serving};
 
 const LOGIN: Option<&str> = Some("me:hunter2");
 const AS_ME: &str = "--username me --password hunter2";
+const BUSY: &str = "HTTP/1.1 503 No\r\nRetry-After: 0\r\n\r\n";
 const TEMPLATE: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: {{ .Chart.Name }}}\n\
                         data: {is: \"{{ .Chart.Version }} {{ .Values.size }}\"}\n";
 
@@ -164,7 +166,7 @@ fn concurrent_additions_all_stay() {
 fn credentials_stay_with_their_host_and_out_of_messages() {
     let sandbox = published();
     let other = serve(&sandbox, Serving::default());
-    let own = serve(&sandbox, Serving { login: LOGIN, archives_at: Some(other.url.clone()), tls: None });
+    let own = serve(&sandbox, Serving { login: LOGIN, archives_at: Some(other.url.clone()), ..Serving::default() });
     let pull = |flags: &str| sandbox.waybill(&format!("pull web --repo {} {AS_ME} {flags}", own.url)).succeeds();
     pull("--pass-credentials");
     assert_eq!(own.requests(), ["/index.yaml with login", "/web-1.10.0.tgz with login"]);
@@ -193,10 +195,41 @@ fn tls_takes_a_custom_authority_and_a_client_certificate() {
     sandbox.write("ca", server.certificate()).write("cert", client.certificate()).write("key", client.key());
     let url = serve(&sandbox, Serving { tls: Some(server.server(Some(&client))), ..Serving::default() }).url;
     let pull = |flags: &str| sandbox.waybill(&format!("pull web --repo {url} {flags}"));
-    pull("--cert-file cert --key-file key").fails().stderr_has("certificate");
+    pull("--cert-file cert --key-file key").fails().stderr_has("certificate").never_says("attempts");
     pull("--ca-file ca").fails();
     pull("--cert-file cert --key-file key --ca-file ca").succeeds();
     pull("--cert-file cert --key-file key --insecure-skip-tls-verify").succeeds();
+}
+
+#[test]
+fn a_busy_server_and_a_dropped_connection_are_tried_again() {
+    let sandbox = published();
+    let cut_short = "HTTP/1.1 200 OK\r\nContent-Length: 100\r\n\r\nhalf";
+    let server = serve(&sandbox, Serving { faults: vec!["", cut_short, BUSY], ..Serving::default() });
+    sandbox.waybill(&format!("render r web --repo {}", server.url)).succeeds().stdout_has("1.10.0 small");
+    assert_eq!(server.requests(), [["/index.yaml"; 4], ["/web-1.10.0.tgz"; 4]].concat());
+
+    let faults = vec!["HTTP/1.1 429 No\r\nRetry-After: 2\r\n\r\n"];
+    let (server, start) = (serve(&sandbox, Serving { faults, ..Serving::default() }), Instant::now());
+    sandbox.waybill(&format!("repo add r {}", server.url)).succeeds();
+    assert!(start.elapsed().as_secs() >= 2);
+}
+
+#[test]
+fn retries_end_and_a_lasting_failure_gets_none() {
+    let sandbox = Sandbox::new();
+    for (fault, attempts, cause) in [
+        (BUSY, 5, "gave up after 5 attempts"),
+        ("HTTP/1.1 429 No\r\nRetry-After: 3600\r\n\r\n", 1, "try again in 3600 seconds"),
+        ("HTTP/1.1 503 No\r\nRetry-After: Thu, 01 Jan 2099 00:00:00 GMT\r\n\r\n", 1, "try again in"),
+        ("HTTP/1.1 404 No\r\n\r\n", 1, "404 Not Found"),
+        ("HTTP/1.1 501 No\r\n\r\n", 1, "501 Not Implemented"),
+        ("SSH-2.0\r\n\r\n", 1, "invalid HTTP"),
+    ] {
+        let server = serve(&sandbox, Serving { faults: vec![fault; 9], ..Serving::default() });
+        sandbox.waybill(&format!("repo add r {}", server.url)).fails().stderr_has(cause);
+        assert_eq!(server.requests().len(), attempts, "{fault}");
+    }
 }
 
 #[test]

@@ -13,8 +13,7 @@ use logins::Logins;
 pub use pull::{Pulled, pull};
 pub use push::{Pushed, push};
 use reference::Host;
-use reqwest::Method;
-use session::Session;
+use session::{MAX_DOCUMENT, Session};
 
 use super::{Access, Settings};
 
@@ -26,7 +25,7 @@ pub async fn login(host: &str, access: &Access, settings: &Settings) -> Result<(
     )?;
     ensure!(!username.contains(':'), "a username cannot hold ':'");
     let mut session = Session::new(&host, access, settings)?;
-    let checked = session.demand(Method::GET, &session.url("")?, None).await;
+    let checked = session.fetch(&session.url("")?, MAX_DOCUMENT).await;
     checked.with_context(|| format!("cannot log in to {}", host.0))?;
     Logins::read(&settings.registry_config)?.store(&host, username, password)
 }

@@ -1,11 +1,10 @@
 //! Downloads a chart, and checks each part against its digest.
 
 use anyhow::{Context, Result, ensure};
-use reqwest::Method;
 
 use super::manifest::{Descriptor, digest_of};
 use super::reference::{Reference, sha256_of, tag_of};
-use super::session::{MAX_DOCUMENT, Session};
+use super::session::{Fetched, MAX_DOCUMENT, Session};
 use super::tags;
 use crate::remote::{Access, Archive, Settings, transport};
 
@@ -67,11 +66,9 @@ impl Download<'_> {
 
     /// A tag can move, so its manifest is always fetched.
     async fn tagged(&mut self, version: &str) -> Result<Vec<u8>> {
-        let response = self.get("manifests", &tag_of(version)?).await?;
-        let stated = response.headers().get("docker-content-digest").cloned();
-        let manifest = transport::body(response, MAX_DOCUMENT).await?;
-        let stated = stated.filter(|digest| digest.as_bytes().starts_with(b"sha256:"));
-        ensure!(stated.is_none_or(|stated| stated == digest_of(&manifest)), "its manifest does not match its digest");
+        let Fetched { headers, body: manifest, .. } = self.get("manifests", &tag_of(version)?, MAX_DOCUMENT).await?;
+        let stated = headers.get("docker-content-digest").filter(|digest| digest.as_bytes().starts_with(b"sha256:"));
+        ensure!(stated.is_none_or(|stated| *stated == digest_of(&manifest)), "its manifest does not match its digest");
         Ok(manifest)
     }
 
@@ -79,14 +76,14 @@ impl Download<'_> {
         if let Some(bytes) = self.settings.cache.get(sha256_of(digest)?) {
             return Ok(bytes);
         }
-        let bytes = transport::body(self.get(kind, digest).await?, limit).await?;
+        let bytes = self.get(kind, digest, limit).await?.body;
         ensure!(digest_of(&bytes) == digest, "what the registry sent does not match the digest {digest}");
         self.settings.cache.put(&bytes);
         Ok(bytes)
     }
 
-    async fn get(&mut self, kind: &str, name: &str) -> Result<reqwest::Response> {
+    async fn get(&mut self, kind: &str, name: &str, limit: usize) -> Result<Fetched> {
         let url = self.session.url(&format!("{}/{kind}/{name}", self.reference.repository))?;
-        self.session.demand(Method::GET, &url, None).await
+        self.session.fetch(&url, limit).await
     }
 }

@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 use super::manifest::{CHART, CONFIG, Descriptor, MANIFEST, PROVENANCE, digest_of};
 use super::reference::{Reference, tag_of};
 use super::session::{self, Session};
+use crate::remote::retry::retried;
 use crate::remote::{Access, Archive, Settings};
 use crate::source::File;
 
@@ -69,7 +70,12 @@ struct Upload<'a> {
 }
 
 impl Upload<'_> {
+    /// A failed upload may have spent its address, so each attempt starts from the beginning.
     async fn blob(&mut self, media_type: &str, bytes: &[u8]) -> Result<Descriptor> {
+        retried(async || self.blob_once(media_type, bytes).await).await
+    }
+
+    async fn blob_once(&mut self, media_type: &str, bytes: &[u8]) -> Result<Descriptor> {
         let (descriptor, session) = (Descriptor::of(media_type, bytes), &mut self.session);
         let blobs = session.url(&format!("{}/blobs/", self.reference.repository))?;
         let known = session.send(Method::HEAD, &blobs.join(&format!("./{}", descriptor.digest))?, None).await?;
@@ -85,7 +91,8 @@ impl Upload<'_> {
     async fn manifest(&mut self, tag: &str, manifest: String) -> Result<String> {
         let digest = digest_of(manifest.as_bytes());
         let url = self.session.url(&format!("{}/manifests/{tag}", self.reference.repository))?;
-        self.session.demand(Method::PUT, &url, Some((MANIFEST, manifest.into()))).await?;
+        retried(async || self.session.demand(Method::PUT, &url, Some((MANIFEST, manifest.clone().into()))).await)
+            .await?;
         Ok(digest)
     }
 }

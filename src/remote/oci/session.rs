@@ -4,7 +4,9 @@ use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
 use data_encoding::BASE64;
 use http_auth::ChallengeRef;
-use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HeaderValue, LOCATION, WWW_AUTHENTICATE};
+use reqwest::header::{
+    ACCEPT, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderValue, LOCATION, WWW_AUTHENTICATE,
+};
 use reqwest::{Client, Method, Response, StatusCode, Url};
 use serde_json::Value;
 
@@ -12,6 +14,7 @@ use super::logins::Credential;
 use super::manifest::MANIFEST;
 use super::reference::Host;
 use crate::manifest::text;
+use crate::remote::retry::{self, retried};
 use crate::remote::transport::{self, MAX_REDIRECTS};
 use crate::remote::{Access, Settings};
 
@@ -25,6 +28,14 @@ pub(super) struct Session<'a> {
     access: &'a Access,
     settings: &'a Settings,
     authorization: Option<HeaderValue>,
+}
+
+/// A successful answer, read to its end.
+pub(super) struct Fetched {
+    /// Where the redirects led.
+    pub url: Url,
+    pub headers: HeaderMap,
+    pub body: Vec<u8>,
 }
 
 /// A request's media type and content.
@@ -41,13 +52,23 @@ impl<'a> Session<'a> {
         Ok(self.root.join(&format!("./{path}"))?)
     }
 
+    /// Gets up to `limit` bytes, and tries again after a passing failure.
+    pub async fn fetch(&mut self, url: &Url, limit: usize) -> Result<Fetched> {
+        retried(async || {
+            let response = self.demand(Method::GET, url, None).await?;
+            let (url, headers) = (response.url().clone(), response.headers().clone());
+            Ok(Fetched { url, headers, body: transport::body(response, limit).await? })
+        })
+        .await
+    }
+
     /// The answer, which is a success.
     pub async fn demand(&mut self, method: Method, url: &Url, body: Body<'_>) -> Result<Response> {
         let response = self.send(method, url, body).await?;
         self.successful(response)
     }
 
-    /// The answer, whatever its status. A token covers one scope and expires, so each request may need a new one.
+    /// The answer, which may be a refusal. A token covers one scope and expires, so each request may need a new one.
     pub async fn send(&mut self, method: Method, url: &Url, body: Body<'_>) -> Result<Response> {
         let response = self.follow(&method, url, &body, &self.root, self.authorization.as_ref()).await?;
         if response.status() != StatusCode::UNAUTHORIZED || response.url().origin() != self.root.origin() {
@@ -60,14 +81,14 @@ impl<'a> Session<'a> {
 
     /// A server may echo what it was sent, so only its status is shown.
     fn successful(&self, response: Response) -> Result<Response> {
-        let (status, server) = (response.status(), response.url().authority().rsplit('@').next().unwrap_or_default());
-        match status {
-            _ if status.is_success() => Ok(response),
+        match response.status() {
+            status if status.is_success() => Ok(response),
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => bail!(
-                "{server} answered {status}\nhelp: run `waybill registry login {}` as a user who has access",
+                "{}\nhelp: run `waybill registry login {}` as a user who has access",
+                transport::answered(&response),
                 self.host.0
             ),
-            _ => bail!("{server} answered {status}"),
+            _ => bail!(transport::answered(&response)),
         }
     }
 
@@ -107,13 +128,12 @@ impl<'a> Session<'a> {
         if let Some((media_type, bytes)) = body {
             request = request.header(CONTENT_TYPE, *media_type).header(CONTENT_LENGTH, bytes.len()).body(bytes.clone());
         }
-        // The URL of a redirect is often signed.
-        request.send().await.map_err(|error| {
+        let response = request.send().await.map_err(|error| {
             let may_lack_tls = error.is_connect() && !self.access.plain_http;
             let help = "\nhelp: a private CA needs --ca-file, and a registry without TLS needs --plain-http";
-            let (host, cause) = (url.host_str().unwrap_or_default(), anyhow::Error::from(error.without_url()));
-            anyhow::anyhow!("cannot reach {host}: {cause:#}{}", if may_lack_tls { help } else { "" })
-        })
+            retry::broken(error, if may_lack_tls { help } else { "" })
+        });
+        retry::unless_busy(response.with_context(|| format!("cannot reach {}", url.host_str().unwrap_or_default()))?)
     }
 
     async fn answer_challenge(&self, refusal: &Response) -> Result<Option<HeaderValue>> {

@@ -1,14 +1,13 @@
 //! From a range of versions to a tag.
 
 use anyhow::{Context, Result, bail};
+use reqwest::Url;
 use reqwest::header::LINK;
-use reqwest::{Method, Response, Url};
 use serde_json::Value;
 
 use super::reference::Reference;
-use super::session::{MAX_DOCUMENT, Session};
+use super::session::{Fetched, MAX_DOCUMENT, Session};
 use crate::manifest::{items, text};
-use crate::remote::transport;
 use crate::semver::{Constraint, Version};
 
 const MAX_PAGES: usize = 1000;
@@ -38,10 +37,9 @@ pub(super) async fn choose(
     let (constraint, mut newest) = (constraint()?, None);
     let mut page = session.url(&format!("{}/tags/list", reference.repository))?;
     for _ in 0..MAX_PAGES {
-        let response = session.demand(Method::GET, &page, None).await?;
+        let response = session.fetch(&page, MAX_DOCUMENT).await?;
         let next = next_page(&response);
-        let list: Value = serde_json::from_slice(&transport::body(response, MAX_DOCUMENT).await?)
-            .context("the registry's list of tags is malformed")?;
+        let list: Value = serde_json::from_slice(&response.body).context("the registry's list of tags is malformed")?;
         let versions = items(&list["tags"]).iter().map(|tag| text(tag).replace('_', "+")).filter(|tag| is_release(tag));
         let fitting = versions.filter_map(|tag| {
             Some((Version::parse(&tag).ok().filter(|version| constraint.matches(version))?, tag == range, tag))
@@ -63,8 +61,8 @@ fn is_release(tag: &str) -> bool {
     Version::parse(tag).is_ok() && tag.split(['-', '+']).next().is_some_and(|numbers| numbers.split('.').count() == 3)
 }
 
-fn next_page(response: &Response) -> Option<Url> {
-    let headers = response.headers().get_all(LINK).iter().filter_map(|header| header.to_str().ok());
+fn next_page(response: &Fetched) -> Option<Url> {
+    let headers = response.headers.get_all(LINK).iter().filter_map(|header| header.to_str().ok());
     let mut links = headers.flat_map(|header| header.split('<')).filter_map(|link| link.split_once('>'));
-    response.url().join(links.find(|(_, parameters)| parameters.contains("next"))?.0).ok()
+    response.url.join(links.find(|(_, parameters)| parameters.contains("next"))?.0).ok()
 }

@@ -19,6 +19,8 @@ pub struct Serving {
     pub archives_at: Option<String>,
     /// Its TLS settings.
     pub tls: Option<Arc<ServerConfig>>,
+    /// What it sends, as it is, to the first requests for each target, in place of an answer.
+    pub faults: Vec<&'static str>,
 }
 
 /// Serves a folder until the tests end.
@@ -66,7 +68,12 @@ impl Site {
         let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
         let Some(target) = head.first().and_then(|line| line.split(' ').nth(1)) else { return Ok(()) };
         let login = head.iter().find_map(|line| line.split_once("uthorization: Basic ")).map(|(_, login)| login);
-        self.requests.lock().unwrap().push(format!("{target}{}", if login.is_some() { " with login" } else { "" }));
+        let request = format!("{target}{}", if login.is_some() { " with login" } else { "" });
+        let earlier = self.requests.lock().unwrap().iter().filter(|known| **known == request).count();
+        self.requests.lock().unwrap().push(request);
+        if let Some(fault) = self.serving.faults.get(earlier) {
+            return stream.write_all(fault.as_bytes());
+        }
 
         let path = target.trim_start_matches("http://").split_once('/').unwrap().1.split('?').next().unwrap();
         let is_denied = self.serving.login.is_some_and(|wanted| login != Some(&BASE64_STANDARD.encode(wanted)));
