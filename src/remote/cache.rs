@@ -1,12 +1,11 @@
-//! Archives by their SHA-256, and files that are never seen half written.
+//! Archives by their SHA-256.
 
 use std::fs;
-use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result};
 use sha2::{Digest, Sha256};
+
+use super::write_atomically;
 
 /// A folder of archives, each named by its digest.
 #[derive(Clone, Debug)]
@@ -37,18 +36,4 @@ impl Cache {
 /// The digest in lowercase hexadecimal, without a prefix.
 pub fn sha256(bytes: &[u8]) -> String {
     hex::encode(Sha256::digest(bytes))
-}
-
-/// Replaces or creates a file in one step, with its folder. The umask narrows `mode`.
-pub fn write_atomically(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
-    let write = || -> Result<()> {
-        let path = std::path::absolute(path)?;
-        let folder = path.parent().context("it is not a file")?;
-        fs::create_dir_all(folder)?;
-        let mut file = tempfile::Builder::new().permissions(fs::Permissions::from_mode(mode)).tempfile_in(folder)?;
-        file.write_all(bytes)?;
-        file.persist(&path)?;
-        Ok(())
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
 }

@@ -13,6 +13,7 @@ use super::archive::archives_in;
 use super::lock::{Lock, Pin};
 use super::repository::Shelf;
 use super::{Access, Archive, Repositories, Repository, Settings, Wanted, oci, redact, write_atomically};
+use crate::manifest::text;
 use crate::package::{self, Metadata};
 use crate::source::File;
 use crate::values;
@@ -51,7 +52,8 @@ impl Vendoring<'_> {
     pub async fn run(&self) -> Result<Vendored> {
         let metadata = Metadata::of_folder(self.folder)?;
         let added = Repositories::read(&self.settings.repository_config)?;
-        let listed = listed(&metadata, &added)?;
+        let written: Vec<_> = metadata.dependencies.iter().map(as_json).collect();
+        let listed = written.iter().map(|entry| with_url(entry, &added)).collect::<Result<Vec<_>>>()?;
         let is_v1 = metadata.to_json()["apiVersion"] == "v1";
         let lock_path = self.folder.join(if is_v1 { "requirements.lock" } else { "Chart.lock" });
         // An update is how a lock with a merge conflict gets mended.
@@ -60,7 +62,7 @@ impl Vendoring<'_> {
         let wanted = match binding {
             Some(lock) => {
                 ensure!(
-                    listed.is_empty() || lock.fits(&listed) || is_v1 && lock.fits_as_in_helm_2(&listed),
+                    listed.is_empty() || lock.fits(&listed) || is_v1 && lock.fits_as_in_helm_2(&written),
                     "{} is out of sync with the dependencies that the chart lists\n\
                      help: run `waybill dependency update`",
                     lock_path.display()
@@ -127,9 +129,7 @@ impl Vendoring<'_> {
             (archive.version().into(), archive)
         } else if repository.starts_with("oci://") {
             let reference = format!("{}/{name}", repository.trim_end_matches('/'));
-            let range = Some(range.as_str()).filter(|range| !range.is_empty());
-            let pulled = oci::pull(&reference, range, false, self.access, self.settings).await?;
-            (pulled.version, Archive::new(&reference, pulled.bytes)?)
+            oci::pull(&reference, Some(range), false, self.access, self.settings).await?
         } else {
             ensure!(repository.is_empty(), "{} is not an https://, oci:// or file:// address", redact(repository));
             let present = package::Package::load(self.folder)?.subcharts;
@@ -170,16 +170,17 @@ impl Vendoring<'_> {
     }
 }
 
-/// The entries under `dependencies`, with URLs in place of `@name` and `alias:name`.
-fn listed(metadata: &Metadata, added: &Repositories) -> Result<Vec<Value>> {
-    let entry = |dependency: &package::Dependency| {
-        let repository = &dependency.repository;
-        let mut entry = values::Value::from(dependency.as_helm_reads()).to_json();
-        entry["repository"] = match repository.strip_prefix('@').or_else(|| repository.strip_prefix("alias:")) {
-            Some(name) => added.named(name)?.url.into(),
-            None => repository.as_str().into(),
-        };
-        Ok(entry)
-    };
-    metadata.dependencies.iter().map(entry).collect()
+fn as_json(dependency: &package::Dependency) -> Value {
+    let mut entry = values::Value::from(dependency.as_helm_reads()).to_json();
+    entry["repository"] = dependency.repository.as_str().into();
+    entry
+}
+
+/// The entry with a URL in place of `@name` or `alias:name`.
+fn with_url(written: &Value, added: &Repositories) -> Result<Value> {
+    let (repository, mut entry) = (text(&written["repository"]), written.clone());
+    if let Some(name) = repository.strip_prefix('@').or_else(|| repository.strip_prefix("alias:")) {
+        entry["repository"] = added.named(name)?.url.into();
+    }
+    Ok(entry)
 }

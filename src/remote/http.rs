@@ -4,7 +4,7 @@ use std::io::Read;
 
 use anyhow::{Context, Result, bail, ensure};
 use percent_encoding::percent_decode_str;
-use reqwest::header::{ACCEPT_ENCODING, CONTENT_ENCODING, LOCATION};
+use reqwest::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_ENCODING, LOCATION};
 use reqwest::{Client, Response, StatusCode, Url};
 
 use super::Access;
@@ -13,6 +13,7 @@ use super::transport::{MAX_FILE, MAX_REDIRECTS, answered, body, check_size, clie
 use crate::source::File;
 
 const MAX_INDEX: usize = 512 << 20;
+const ANY_TYPE: &str = "*/*";
 
 /// A repository's server, or that of one file.
 pub(super) struct Server {
@@ -45,9 +46,14 @@ impl Server {
         Ok(url)
     }
 
+    /// An API that holds releases may send an archive's description unless its bytes are asked for.
+    pub async fn archive(&self, url: &Url) -> Result<Vec<u8>> {
+        self.file(url, "application/gzip,application/octet-stream").await
+    }
+
     /// A file exactly as it is stored, even if the server calls an archive's gzip an encoding.
-    pub async fn file(&self, url: &Url) -> Result<Vec<u8>> {
-        let download = retried(async || body(self.get(url, "identity").await?, MAX_FILE).await);
+    async fn file(&self, url: &Url, types: &str) -> Result<Vec<u8>> {
+        let download = retried(async || body(self.get(url, types, "identity").await?, MAX_FILE).await);
         download.await.with_context(|| failed(url))
     }
 
@@ -55,7 +61,7 @@ impl Server {
     pub async fn index(&self) -> Result<File> {
         let url = self.resolve("index.yaml")?;
         let download = retried(async || {
-            let response = self.get(&url, "gzip").await?;
+            let response = self.get(&url, ANY_TYPE, "gzip").await?;
             let is_gzipped = response.headers().get(CONTENT_ENCODING).is_some_and(|encoding| encoding == "gzip");
             let bytes = body(response, MAX_INDEX).await?;
             if !is_gzipped {
@@ -68,11 +74,11 @@ impl Server {
         Ok(File::new(&redact(url.as_str()), download.await.with_context(|| failed(&url))?))
     }
 
-    async fn get(&self, url: &Url, encoding: &str) -> Result<Response> {
+    async fn get(&self, url: &Url, types: &str, encoding: &str) -> Result<Response> {
         let mut url = url.clone();
         let mut is_trusted = self.access.pass_credentials || url.origin() == self.url.origin();
         for _ in 0..=MAX_REDIRECTS {
-            let mut request = self.client.get(url.clone()).header(ACCEPT_ENCODING, encoding);
+            let mut request = self.client.get(url.clone()).header(ACCEPT, types).header(ACCEPT_ENCODING, encoding);
             if let Some(username) = self.access.username.as_ref().filter(|_| is_trusted) {
                 request = request.basic_auth(username, self.access.password.as_ref());
             }
@@ -135,7 +141,7 @@ pub fn redact(address: &str) -> String {
 /// Downloads one file, such as values, with no credentials but those in its URL.
 pub async fn download(address: &str) -> Result<File> {
     let server = Server::new(address, Access::default())?;
-    Ok(File::new(&redact(address), server.file(&server.url).await?))
+    Ok(File::new(&redact(address), server.file(&server.url, ANY_TYPE).await?))
 }
 
 #[cfg(test)]

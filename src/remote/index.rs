@@ -7,7 +7,8 @@ use compact_str::CompactString;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::semver::{Constraint, Version};
+use super::Wanted;
+use crate::semver::Version;
 use crate::source::File;
 use crate::yaml::{self, Builder, Json, Opened, Resolved, Scalar};
 
@@ -31,25 +32,6 @@ pub struct Entry {
 pub struct Index {
     origin: String,
     charts: BTreeMap<String, Vec<(Version, Entry)>>,
-}
-
-/// The versions that will do.
-pub struct Wanted {
-    text: String,
-    range: Constraint,
-}
-
-impl Wanted {
-    /// Without a range, any version will do, and prereleases too if `devel` is set.
-    pub fn new(range: Option<&str>, devel: bool) -> Result<Self> {
-        let text = range.filter(|range| !range.is_empty()).unwrap_or(if devel { ">=0.0.0-0" } else { "*" });
-        let range = Constraint::parse(text).ok().with_context(|| format!("{text:?} is not a version or a range"))?;
-        Ok(Self { text: text.into(), range })
-    }
-
-    pub(super) fn admits(&self, version: &str) -> bool {
-        Version::parse(version).is_ok_and(|version| self.range.matches(&version))
-    }
 }
 
 impl Index {
@@ -96,12 +78,12 @@ impl Index {
         all.filter(|(version, _)| wanted.range.matches(version)).map(|(_, entry)| entry)
     }
 
-    /// The version that is spelled as it was asked for, or else the newest that will do.
+    /// The version that is spelled as it was asked for, or else the newest that will do and can be downloaded.
     pub(super) fn choose(&self, name: &str, wanted: &Wanted) -> Result<&Entry> {
         let newest = self.charts.get(name).and_then(|versions| versions.first());
         let (_, newest) = newest.with_context(|| format!("there is no chart {name:?} in {}", self.origin))?;
         let exact = self.versions(name, wanted).find(|entry| entry.version == wanted.text);
-        exact.or_else(|| self.versions(name, wanted).next()).with_context(|| {
+        exact.or_else(|| self.versions(name, wanted).min_by_key(|entry| entry.urls.is_empty())).with_context(|| {
             format!("no version of {name} in {} fits {:?}; the newest is {}", self.origin, wanted.text, newest.version)
         })
     }

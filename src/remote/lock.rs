@@ -57,9 +57,9 @@ impl Lock {
         self.digest == pinned_digest(listed, &self.dependencies)
     }
 
-    /// Helm 2 hashed only what was asked for.
-    pub fn fits_as_in_helm_2(&self, listed: &[Value]) -> bool {
-        self.digest == digest(&json!({"dependencies": listed.iter().map(hashed).collect::<Value>()}))
+    /// Helm 2 hashed only what was asked for, and with repositories' names as they were written.
+    pub fn fits_as_in_helm_2(&self, written: &[Value]) -> bool {
+        self.digest == digest(&json!({"dependencies": written.iter().map(hashed).collect::<Value>()}))
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod access;
 mod archive;
+mod atomic;
 mod cache;
 mod dependencies;
 mod http;
@@ -15,18 +16,21 @@ mod repository;
 mod retry;
 mod settings;
 mod transport;
+mod wanted;
 
 pub use access::Access;
 pub use archive::Archive;
-pub use cache::{Cache, sha256, write_atomically};
+pub use atomic::write_atomically;
+pub use cache::{Cache, sha256};
 pub use dependencies::{Vendored, Vendoring};
 pub use http::{download, redact};
-pub use index::{Entry, Index, Wanted};
+pub use index::{Entry, Index};
 pub use indexing::build_index;
 pub use reference::{Reference, is_url};
 pub use repositories::Repositories;
 pub use repository::Repository;
 pub use settings::Settings;
+pub use wanted::Wanted;
 
 /// Runs network work to its end. Local commands never come here, so they pay for no runtime.
 pub fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {

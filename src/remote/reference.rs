@@ -45,9 +45,7 @@ impl<'a> Reference<'a> {
         settings: &Settings,
     ) -> Result<Archive> {
         let added = || Repositories::read(&settings.repository_config);
-        let from_registry = async |reference: &str| {
-            Archive::new(reference, oci::pull(reference, range, devel, access, settings).await?.bytes)
-        };
+        let from_registry = async |reference: &str| Ok(oci::pull(reference, range, devel, access, settings).await?.1);
         let (repository, chart) = match *self {
             Self::Registry(reference) => return from_registry(reference).await,
             Self::InRepository(url, chart) if url.starts_with("oci://") => {
@@ -57,7 +55,7 @@ impl<'a> Reference<'a> {
                 let holds = |added: &Repository| url.starts_with(&format!("{}/", added.url.trim_end_matches('/')));
                 let stored = added()?.iter().find(holds).map(|repository| repository.access).unwrap_or_default();
                 let server = Server::new(url, access.or(stored))?;
-                return Archive::new(url, server.file(&server.url).await?);
+                return Archive::new(url, server.archive(&server.url).await?);
             }
             // Without its name, its index is downloaded afresh.
             Self::InRepository(url, chart) => (Repository { name: None, ..added()?.at(url) }, chart),

@@ -108,14 +108,14 @@ impl Shelf {
             let own = &self.server.access;
             let anonymous = Access { plain_http: own.plain_http, ..Access::default() };
             let access = if own.pass_credentials { own } else { &anonymous };
-            let pulled = oci::pull(link, Some(&entry.version), false, access, settings).await?;
-            return Ok((entry.version.clone(), Archive::new(link, pulled.bytes)?));
+            let (_, archive) = oci::pull(link, Some(&entry.version), false, access, settings).await?;
+            return Ok((entry.version.clone(), archive));
         }
         let url = self.server.resolve(link)?;
         let bytes = match settings.cache.get(&entry.digest) {
             Some(bytes) => bytes,
             None => {
-                let bytes = self.server.file(&url).await?;
+                let bytes = self.server.archive(&url).await?;
                 let (expected, found) = (entry.digest.trim_start_matches("sha256:"), sha256(&bytes));
                 if !expected.is_empty() {
                     ensure!(

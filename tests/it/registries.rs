@@ -306,3 +306,87 @@ fn each_request_to_a_busy_registry_is_tried_again() {
     sandbox.waybill(&format!("template x oci://{host}/shop --plain-http")).succeeds().stdout_has("v1.0.0/");
     as_alice(sandbox.waybill(&format!("registry login {host} --plain-http"))).succeeds();
 }
+
+/// Serves `content` by its digest, and each of `tags` as a manifest.
+fn holding(content: Vec<Vec<u8>>, tags: Value) -> Scripted {
+    Scripted::start(move |request| {
+        let name = request.split(' ').nth(1).unwrap().rsplit(['/', ':']).next().unwrap();
+        let tagged = tags.get(name).filter(|manifest| request.contains(manifest["mediaType"].as_str().unwrap_or("")));
+        let body = match name {
+            "list" => Some(json!({"tags": Vec::from_iter(tags.as_object().unwrap().keys())}).to_string().into()),
+            _ => tagged.map(|manifest| manifest.to_string().into()),
+        };
+        let unknown = json!({"errors": [{"code": "MANIFEST_UNKNOWN", "message": request}]});
+        match body.or_else(|| content.iter().find(|bytes| sha256(bytes) == name).cloned()) {
+            Some(body) => ("200 OK".into(), body),
+            None => ("404 No".into(), unknown.to_string().into()),
+        }
+    })
+}
+
+#[test]
+fn an_image_index_leads_to_its_one_chart() {
+    let sandbox = packaged();
+    let archive = fs::read(sandbox.path("shop-1.0.0.tgz")).unwrap();
+    let [chart, other, image] = [manifest_of(&archive), manifest_of(b"other"), json!({"layers": []})]
+        .map(|manifest| manifest.to_string().into_bytes());
+    let index = |listed: &[&Vec<u8>]| {
+        let listed = listed.iter().map(|bytes| descriptor("application/vnd.oci.image.manifest.v1+json", bytes));
+        json!({"mediaType": "application/vnd.oci.image.index.v1+json", "manifests": Vec::from_iter(listed)})
+    };
+    let tags = json!({"one": index(&[&image, &chart]), "two": index(&[&chart, &other]), "none": index(&[&image])});
+    let registry = holding(vec![archive, chart, other, image], tags);
+    let render = |tag: &str| sandbox.waybill(&format!("template x oci://{}/shop:{tag} --plain-http", registry.host));
+
+    render("one").succeeds().stdout_has("v1.0.0/");
+    render("two").fails().stderr_has("several charts");
+    render("none").fails().stderr_has("not a Helm chart");
+}
+
+#[test]
+fn a_refusal_shows_its_code_and_not_its_message() {
+    let registry = holding(Vec::new(), json!({}));
+    let sandbox = Sandbox::new();
+    let pull = sandbox.waybill(&format!("pull oci://{}/shop:1.0.0 --plain-http", registry.host));
+    pull.fails().stderr_has("404 Not Found (MANIFEST_UNKNOWN)").never_says("GET");
+}
+
+#[test]
+fn a_short_version_that_was_pushed_can_be_pulled() {
+    let sandbox = with_chart();
+    let registry = Registry::start(&sandbox);
+    let host = &registry.host;
+    for version in ["1.2", "1.2.5", "1.3.5"] {
+        sandbox.waybill(&format!("package shop --version {version}")).succeeds();
+        as_alice(sandbox.waybill(&format!("push shop-{version}.tgz oci://{host} --plain-http"))).succeeds();
+    }
+    let render = |version: &str| format!("template x oci://{host}/shop --plain-http --version {version}");
+
+    as_alice(sandbox.helm(&render("1.2"))).succeeds().stdout_has("v1.2/");
+    as_alice(sandbox.waybill(&render("1.2"))).succeeds().stdout_has("v1.2/");
+    as_alice(sandbox.waybill(&render("1.3"))).succeeds().stdout_has("v1.3.5/");
+}
+
+#[test]
+fn a_token_is_asked_for_with_every_scope_that_is_needed() {
+    let sandbox = packaged();
+    for (named, login, asked) in [
+        ("", json!({}), "?scope=repository:shop:pull,push&service=s "),
+        ("repository:shop:pull extra", json!({}), "?scope=repository:shop:pull,push&scope=extra&service=s "),
+        ("extra", json!({"identitytoken": "lasting"}), "\nscope=repository:shop:pull,push+extra&service=s&"),
+    ] {
+        let service = Scripted::start(|_| ("200 OK".into(), json!({"access_token": "granted"}).to_string().into()));
+        let challenge = format!(r#"Bearer realm="http://{}/",service="s",scope="{named}""#, service.host);
+        let registry = Scripted::start(move |request| match request.contains("Bearer granted") {
+            true => ("200 OK".into(), Vec::new()),
+            false => (format!("401 No\r\nWWW-Authenticate: {challenge}"), Vec::new()),
+        });
+        let host = &registry.host;
+        sandbox.write("logins.json", json!({"auths": {host: login}}).to_string());
+        sandbox
+            .waybill(&format!("push shop-1.0.0.tgz oci://{host} --plain-http --registry-config logins.json"))
+            .succeeds();
+        let request = service.requests().concat().replace("%3A", ":").replace("%2C", ",");
+        assert!(request.contains(asked), "{request}");
+    }
+}

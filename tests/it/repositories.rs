@@ -5,8 +5,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::time::Instant;
 
 use serde_json::json;
+use waybill::remote::sha256;
 
-use crate::support::registry::{PASSWORD, Registry};
+use crate::support::registry::{PASSWORD, Registry, Scripted};
 use crate::support::{Command, FileServer, Identity, Sandbox, Serving};
 
 const LOGIN: Option<&str> = Some("me:hunter2");
@@ -297,6 +298,38 @@ fn locks_are_accepted_both_ways() {
 
     chart(&sandbox, "app", "1.0.0", &listed.replace("^1", "^1.1"));
     sandbox.waybill("dependency build app").fails().stderr_has("out of sync");
+}
+
+#[test]
+fn a_lock_of_helm_2_may_name_its_repository() {
+    let sandbox = published();
+    let url = serve(&sandbox, Serving::default()).url;
+    sandbox.helm(&format!("repo add site {url}")).succeeds();
+    let written = json!({"dependencies": [{"name": "web", "version": "1.x", "repository": "@site"}]}).to_string();
+    let pins = json!([{"name": "web", "version": "1.2.0", "repository": url}]);
+    let lock = json!({"dependencies": pins, "digest": format!("sha256:{}", sha256(written.as_bytes()))});
+    sandbox.write("app/Chart.yaml", "apiVersion: v1\nname: app\nversion: 1.0.0\n");
+    sandbox.write("app/requirements.yaml", written).write("app/requirements.lock", lock.to_string());
+
+    sandbox.waybill("dependency build app").succeeds();
+    assert_eq!(names(&sandbox, "app/charts"), ["web-1.2.0.tgz"]);
+    sandbox.helm("dependency build app").succeeds();
+}
+
+#[test]
+fn a_range_passes_over_versions_without_a_link_and_an_archive_is_asked_for_as_bytes() {
+    let sandbox = published();
+    let archive = fs::read(sandbox.path("site/web-1.2.0.tgz")).unwrap();
+    let entries = json!({"web": [{"version": "1.3.0"}, {"version": "1.2.0", "urls": ["assets/7"]}]});
+    let server = Scripted::start(move |request| match request.contains("application/octet-stream") {
+        true => ("200 OK".into(), archive.clone()),
+        false => ("200 OK".into(), json!({"apiVersion": "v1", "entries": entries}).to_string().into()),
+    });
+    let url = format!("http://{}", server.host);
+
+    sandbox.waybill(&format!("render r {url}/assets/7")).succeeds().stdout_has("1.2.0 small");
+    sandbox.waybill(&format!("render r web --repo {url}")).succeeds().stdout_has("1.2.0 small");
+    sandbox.waybill(&format!("render r web --repo {url} --version 1.3.0")).fails().stderr_has("no URL");
 }
 
 #[test]

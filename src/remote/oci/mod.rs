@@ -1,5 +1,6 @@
 //! Charts in OCI registries.
 
+mod challenge;
 mod logins;
 mod manifest;
 mod pull;
@@ -10,7 +11,7 @@ mod tags;
 
 use anyhow::{Context, Result, ensure};
 use logins::Logins;
-pub use pull::{Pulled, pull};
+pub use pull::pull;
 pub use push::{Pushed, push};
 use reference::Host;
 use session::{MAX_DOCUMENT, Session};

@@ -1,35 +1,28 @@
 //! Downloads a chart, and checks each part against its digest.
 
+use std::collections::HashSet;
+
 use anyhow::{Context, Result, ensure};
 
-use super::manifest::{Descriptor, digest_of};
+use super::manifest::{Descriptor, Manifest, digest_of};
 use super::reference::{Reference, sha256_of, tag_of};
 use super::session::{Fetched, MAX_DOCUMENT, Session};
 use super::tags;
 use crate::remote::{Access, Archive, Settings, transport};
 
-/// A chart from a registry.
-pub struct Pulled {
-    /// The last part of its path in the registry.
-    pub name: String,
-    /// Its tag as a version, or its own version if only a digest named it.
-    pub version: String,
-    /// Its archive.
-    pub bytes: Vec<u8>,
-    /// The digest of its manifest, with `sha256:`.
-    pub digest: String,
-}
+const MAX_MANIFESTS: usize = 100;
 
-/// Fetches `oci://HOST/PATH[:TAG][@DIGEST]`. `version` may be a range.
+/// Fetches `oci://HOST/PATH[:TAG][@DIGEST]`, where `version` may be a range. Returns the archive, after its tag as a
+/// version, or its own version if only a digest named it.
 pub async fn pull(
     reference: &str,
     version: Option<&str>,
     devel: bool,
     access: &Access,
     settings: &Settings,
-) -> Result<Pulled> {
+) -> Result<(String, Archive)> {
     let reference = Reference::parse(reference)?;
-    let session = Session::new(&reference.host, access, settings)?;
+    let session = Session::with(&reference, "pull", access, settings)?;
     let mut download = Download { session, reference: &reference, settings };
     download.chart(version, devel).await.with_context(|| format!("cannot pull {reference}"))
 }
@@ -41,7 +34,7 @@ struct Download<'a> {
 }
 
 impl Download<'_> {
-    async fn chart(&mut self, wanted: Option<&str>, devel: bool) -> Result<Pulled> {
+    async fn chart(&mut self, wanted: Option<&str>, devel: bool) -> Result<(String, Archive)> {
         let reference = self.reference;
         let is_versioned = reference.tag.is_some() || wanted.is_some_and(|wanted| !wanted.is_empty());
         let (manifest, version) = match &reference.digest {
@@ -54,14 +47,32 @@ impl Download<'_> {
         let digest = digest_of(&manifest);
         ensure!(reference.digest.as_ref().is_none_or(|pinned| *pinned == digest), "that version's digest is {digest}");
 
-        let layer = Descriptor::chart_in(&manifest)?;
+        let layer = self.chart_layer(&manifest).await?;
         transport::check_size(layer.size, transport::MAX_FILE)?;
         let bytes = self.content("blobs", &layer.digest, transport::MAX_FILE).await?;
-        let version = match version {
-            Some(version) => version,
-            None => Archive::new(reference.name(), bytes.clone())?.version().into(),
-        };
-        Ok(Pulled { name: reference.name().into(), version, bytes, digest })
+        let archive = Archive::new(&reference.to_string(), bytes)?;
+        Ok((version.unwrap_or_else(|| archive.version().into()), archive))
+    }
+
+    /// An index may list a chart beside the images that it runs.
+    async fn chart_layer(&mut self, root: &[u8]) -> Result<Descriptor> {
+        let (mut pending, mut seen) = (vec![Manifest::parse(root)?], HashSet::new());
+        let mut found: Option<Descriptor> = None;
+        while let Some(manifest) = pending.pop() {
+            if let Some(layer) = manifest.chart() {
+                ensure!(
+                    found.replace(layer.clone()).is_none_or(|other| other.digest == layer.digest),
+                    "it is an index of several charts\nhelp: name one by the digest of its manifest"
+                );
+            }
+            for digest in manifest.listed() {
+                if seen.insert(digest.clone()) {
+                    ensure!(seen.len() <= MAX_MANIFESTS, "it is an index of over {MAX_MANIFESTS} manifests");
+                    pending.push(Manifest::parse(&self.content("manifests", &digest, MAX_DOCUMENT).await?)?);
+                }
+            }
+        }
+        found.context("it is not a Helm chart")
     }
 
     /// A tag can move, so its manifest is always fetched.

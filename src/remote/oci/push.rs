@@ -36,7 +36,8 @@ pub async fn push(
     ensure!(reference.tag.is_none() && reference.digest.is_none(), "the target cannot have a tag or a digest");
     let upload = async {
         let (tag, config) = (tag_of(version)?, archive.metadata.to_json());
-        let mut upload = Upload { session: Session::new(&reference.host, access, settings)?, reference: &reference };
+        let mut upload =
+            Upload { session: Session::with(&reference, "pull,push", access, settings)?, reference: &reference };
         let mut layers = vec![upload.blob(CHART, archive.packed.bytes()?).await?];
         if let Some(provenance) = provenance {
             layers.push(upload.blob(PROVENANCE, provenance.bytes()?).await?);

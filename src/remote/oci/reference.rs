@@ -32,11 +32,6 @@ impl Reference {
         let tag = tag.map(tag_of).transpose()?;
         Ok(Self { host, repository: repository.into(), tag, digest: digest.map(String::from) })
     }
-
-    /// The last part of its path.
-    pub fn name(&self) -> &str {
-        self.repository.rsplit('/').next().unwrap_or_default()
-    }
 }
 
 impl fmt::Display for Reference {

@@ -3,16 +3,14 @@
 use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
 use data_encoding::BASE64;
-use http_auth::ChallengeRef;
-use reqwest::header::{
-    ACCEPT, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderValue, LOCATION, WWW_AUTHENTICATE,
-};
+use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderValue, LOCATION};
 use reqwest::{Client, Method, Response, StatusCode, Url};
 use serde_json::Value;
 
+use super::challenge::{Challenge, TokenService};
 use super::logins::Credential;
-use super::manifest::MANIFEST;
-use super::reference::Host;
+use super::manifest::{INDEX, MANIFEST};
+use super::reference::{Host, Reference};
 use crate::manifest::text;
 use crate::remote::retry::{self, retried};
 use crate::remote::transport::{self, MAX_REDIRECTS};
@@ -27,6 +25,7 @@ pub(super) struct Session<'a> {
     root: Url,
     access: &'a Access,
     settings: &'a Settings,
+    scope: Option<String>,
     authorization: Option<HeaderValue>,
 }
 
@@ -44,7 +43,13 @@ type Body<'a> = Option<(&'a str, Bytes)>;
 impl<'a> Session<'a> {
     pub fn new(host: &'a Host, access: &'a Access, settings: &'a Settings) -> Result<Self> {
         let (client, root) = (transport::client(access)?, host.url(access.plain_http)?);
-        Ok(Self { client, host, root, access, settings, authorization: None })
+        Ok(Self { client, host, root, access, settings, scope: None, authorization: None })
+    }
+
+    /// One whose tokens allow `actions`, such as `pull,push`, on a chart.
+    pub fn with(chart: &'a Reference, actions: &str, access: &'a Access, settings: &'a Settings) -> Result<Self> {
+        let scope = Some(format!("repository:{}:{actions}", chart.repository));
+        Ok(Self { scope, ..Self::new(&chart.host, access, settings)? })
     }
 
     /// A path under `/v2/`.
@@ -65,10 +70,10 @@ impl<'a> Session<'a> {
     /// The answer, which is a success.
     pub async fn demand(&mut self, method: Method, url: &Url, body: Body<'_>) -> Result<Response> {
         let response = self.send(method, url, body).await?;
-        self.successful(response)
+        self.successful(response).await
     }
 
-    /// The answer, which may be a refusal. A token covers one scope and expires, so each request may need a new one.
+    /// The answer, which may be a refusal. A token expires, so each request may need a new one.
     pub async fn send(&mut self, method: Method, url: &Url, body: Body<'_>) -> Result<Response> {
         let response = self.follow(&method, url, &body, &self.root, self.authorization.as_ref()).await?;
         if response.status() != StatusCode::UNAUTHORIZED || response.url().origin() != self.root.origin() {
@@ -79,17 +84,17 @@ impl<'a> Session<'a> {
         self.follow(&method, url, &body, &self.root, self.authorization.as_ref()).await
     }
 
-    /// A server may echo what it was sent, so only its status is shown.
-    fn successful(&self, response: Response) -> Result<Response> {
-        match response.status() {
-            status if status.is_success() => Ok(response),
-            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => bail!(
-                "{}\nhelp: run `waybill registry login {}` as a user who has access",
-                transport::answered(&response),
-                self.host.0
-            ),
-            _ => bail!(transport::answered(&response)),
-        }
+    async fn successful(&self, response: Response) -> Result<Response> {
+        let help = match response.status() {
+            status if status.is_success() => return Ok(response),
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
+                format!("\nhelp: run `waybill registry login {}` as a user who has access", self.host.0)
+            }
+            _ => String::new(),
+        };
+        let answered = transport::answered(&response);
+        let code = error_code(response).await.map(|code| format!(" ({code})"));
+        bail!("{answered}{}{help}", code.unwrap_or_default())
     }
 
     /// Follows redirects. Only the origin of `home` gets the authorization.
@@ -121,7 +126,8 @@ impl<'a> Session<'a> {
         authorization: Option<&HeaderValue>,
     ) -> Result<Response> {
         ensure!(url.scheme() == "https" || self.access.plain_http, "the registry points to an address without TLS");
-        let mut request = self.client.request(method.clone(), url.clone()).header(ACCEPT, format!("{MANIFEST}, */*"));
+        let mut request =
+            self.client.request(method.clone(), url.clone()).header(ACCEPT, format!("{MANIFEST}, {INDEX}, */*"));
         if let Some(authorization) = authorization {
             request = request.header(AUTHORIZATION, authorization);
         }
@@ -137,9 +143,7 @@ impl<'a> Session<'a> {
     }
 
     async fn answer_challenge(&self, refusal: &Response) -> Result<Option<HeaderValue>> {
-        let headers = refusal.headers().get_all(WWW_AUTHENTICATE).iter().filter_map(|header| header.to_str().ok());
-        let challenges: Vec<_> = headers.flat_map(http_auth::parse_challenges).flatten().collect();
-        let find = |scheme| challenges.iter().find(|challenge| challenge.scheme.eq_ignore_ascii_case(scheme));
+        let Some(challenge) = Challenge::of(refusal, self.scope.as_deref())? else { return Ok(None) };
         // A helper may ask to unlock a keychain, so it runs only once the registry wants a login.
         let credential = match (&self.access.username, &self.access.password) {
             (None, None) => Credential::find(&self.settings.registry_config, self.host)?,
@@ -148,36 +152,35 @@ impl<'a> Session<'a> {
                     .context("a username needs a password")?,
             ),
         };
-        match find("Bearer") {
-            Some(challenge) => self.fetch_token(challenge, credential).await.context("cannot get a token").map(Some),
-            None => find("Basic").and(basic(credential)).transpose(),
+        match challenge {
+            Challenge::Basic => basic(credential).transpose(),
+            Challenge::Bearer(service) => {
+                self.fetch_token(&service, credential).await.context("cannot get a token").map(Some)
+            }
         }
     }
 
-    async fn fetch_token(&self, challenge: &ChallengeRef<'_>, credential: Option<Credential>) -> Result<HeaderValue> {
-        let parameter = |wanted: &str| {
-            let found = challenge.params.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted));
-            found.map(|(_, value)| value.to_unescaped()).unwrap_or_default()
-        };
-        let realm = Url::parse(&parameter("realm")).context("the registry names no token service")?;
-        let (service, scope) = (parameter("service"), parameter("scope"));
-        let wanted = scope.split(' ').map(|scope| ("scope", scope)).chain([("service", &*service)]);
-        let wanted = wanted.filter(|(_, value)| !value.is_empty());
-        let mut url = realm.clone();
+    async fn fetch_token(&self, service: &TokenService, credential: Option<Credential>) -> Result<HeaderValue> {
         let response = if let Some(Credential::Identity(token)) = &credential {
-            let grant = [("grant_type", "refresh_token"), ("refresh_token", token), ("client_id", "waybill")];
-            url.query_pairs_mut().clear().extend_pairs(wanted).extend_pairs(grant);
-            let form = url.query().unwrap_or_default().to_owned();
+            let form = Some(("application/x-www-form-urlencoded", service.form(token).into()));
             // The secret is in the body, so no redirect is followed.
-            self.once(&Method::POST, &realm, &Some(("application/x-www-form-urlencoded", form.into())), None).await?
+            self.once(&Method::POST, &service.realm, &form, None).await?
         } else {
-            url.query_pairs_mut().extend_pairs(wanted);
-            self.follow(&Method::GET, &url, &None, &realm, basic(credential).transpose()?.as_ref()).await?
+            let login = basic(credential).transpose()?;
+            self.follow(&Method::GET, &service.url(), &None, &service.realm, login.as_ref()).await?
         };
-        let answer: Value = serde_json::from_slice(&transport::body(self.successful(response)?, MAX_DOCUMENT).await?)?;
+        let answer = transport::body(self.successful(response).await?, MAX_DOCUMENT).await?;
+        let answer: Value = serde_json::from_slice(&answer).context("the answer is not JSON")?;
         let token = ["token", "access_token"].map(|key| text(&answer[key])).into_iter().find(|token| !token.is_empty());
         secret_header("Bearer", token.context("the answer holds none")?)
     }
+}
+
+/// A server may echo what it was sent, so its code is shown, such as `NAME_UNKNOWN`, and not its message.
+async fn error_code(refusal: Response) -> Option<String> {
+    let answer: Value = serde_json::from_slice(&transport::body(refusal, MAX_DOCUMENT).await.ok()?).ok()?;
+    let code = answer["errors"][0]["code"].as_str()?;
+    ((1..=40).contains(&code.len()) && code.chars().all(|c| c.is_ascii_uppercase() || c == '_')).then(|| code.into())
 }
 
 fn basic(credential: Option<Credential>) -> Option<Result<HeaderValue>> {

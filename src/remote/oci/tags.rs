@@ -1,6 +1,6 @@
 //! From a range of versions to a tag.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use reqwest::Url;
 use reqwest::header::LINK;
 use serde_json::Value;
@@ -8,11 +8,12 @@ use serde_json::Value;
 use super::reference::Reference;
 use super::session::{Fetched, MAX_DOCUMENT, Session};
 use crate::manifest::{items, text};
-use crate::semver::{Constraint, Version};
+use crate::remote::Wanted;
+use crate::semver::Version;
 
 const MAX_PAGES: usize = 1000;
 
-/// The newest version of a chart that fits. Without a range that is the newest stable one, or any with `devel`.
+/// The version that is spelled as it was asked for, or else the newest that fits.
 pub(super) async fn choose(
     session: &mut Session<'_>,
     reference: &Reference,
@@ -20,35 +21,35 @@ pub(super) async fn choose(
     devel: bool,
 ) -> Result<String> {
     let wanted = wanted.map(str::trim).filter(|wanted| !wanted.is_empty());
-    let range = wanted.unwrap_or(if devel { ">=0.0.0-0" } else { "*" });
-    let constraint = || Constraint::parse(range).with_context(|| format!("the version {range:?}"));
+    // A tag's `_` stands for `+`, and people copy it from there.
+    let spelled = wanted.map(|wanted| wanted.replace('_', "+"));
     if let Some(version) = reference.tag.as_ref().map(|tag| tag.replace('_', "+")) {
-        let agrees = wanted.is_none_or(|wanted| wanted.replace('_', "+") == version);
-        if !agrees && !Version::parse(&version).is_ok_and(|tag| constraint().is_ok_and(|range| range.matches(&tag))) {
-            bail!("its tag does not fit the version {range:?}");
+        if let Some(range) = spelled.filter(|range| *range != version) {
+            ensure!(Wanted::new(Some(&range), devel)?.admits(&version), "its tag does not fit the version {range:?}");
         }
         return Ok(version);
     }
+    let (Wanted { text: spelled, range }, mut newest) = (Wanted::new(spelled.as_deref(), devel)?, None);
     // An exact version needs no right to list tags.
-    let exact = range.replace('_', "+");
-    if is_release(&exact) && !exact.starts_with('v') {
-        return Ok(exact);
+    if is_release(&spelled) && !spelled.starts_with('v') {
+        return Ok(spelled);
     }
-    let (constraint, mut newest) = (constraint()?, None);
     let mut page = session.url(&format!("{}/tags/list", reference.repository))?;
     for _ in 0..MAX_PAGES {
         let response = session.fetch(&page, MAX_DOCUMENT).await?;
         let next = next_page(&response);
         let list: Value = serde_json::from_slice(&response.body).context("the registry's list of tags is malformed")?;
-        let versions = items(&list["tags"]).iter().map(|tag| text(tag).replace('_', "+")).filter(|tag| is_release(tag));
-        let fitting = versions.filter_map(|tag| {
-            Some((Version::parse(&tag).ok().filter(|version| constraint.matches(version))?, tag == range, tag))
-        });
-        newest = fitting.chain(newest).max();
+        for tag in items(&list["tags"]).iter().map(|tag| text(tag).replace('_', "+")) {
+            if tag == spelled {
+                return Ok(tag);
+            }
+            let version = Version::parse(&tag).ok().filter(|version| is_release(&tag) && range.matches(version));
+            newest = newest.max(version.map(|version| (version, tag)));
+        }
         let Some(next) = next else {
-            return newest.map(|(.., tag)| tag).with_context(|| match wanted {
+            return newest.map(|(_, tag)| tag).with_context(|| match wanted {
                 None if !devel => "it has no stable version\nhelp: pass --devel to count prereleases".into(),
-                _ => format!("none of its versions fits {range:?}"),
+                _ => format!("none of its versions fits {spelled:?}"),
             });
         };
         page = next;
