@@ -1,7 +1,7 @@
 //! What Argo CD tells a plugin through its environment.
 
 use std::collections::BTreeMap;
-use std::path::{Component, Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
@@ -54,7 +54,7 @@ impl Application {
         let parameters = parameters.ok().context("ARGOCD_APP_PARAMETERS is not a JSON list of parameters")?;
         let (mut files, mut inline, mut sets) = (Overrides::default(), Map::default(), Overrides::default());
         for Parameter { name, string, array, map } in parameters.into_iter().flatten() {
-            match (name.as_str(), string, array, map) {
+            match (name.as_str(), string.filter(|text| !text.is_empty()), array, map) {
                 (_, None, None, None) => {}
                 ("release-name", Some(name), ..) => application.name = Some(name),
                 ("package", Some(path), ..) => application.package = Some(inside_repository(&path)?),
@@ -89,9 +89,10 @@ fn assignments(map: BTreeMap<String, String>) -> Vec<String> {
 /// Whoever can edit an Application must not get to read the repo server's own files.
 fn inside_repository(path: &str) -> Result<PathBuf> {
     let source = variable("ARGOCD_APP_SOURCE_PATH").unwrap_or_default();
-    let depth = Path::new(&source).components().filter(|part| matches!(part, Component::Normal(_))).count();
     let here = std::env::current_dir()?.canonicalize()?;
+    // Counting the parts of the Application's path would not do: it may hold `..` and links.
+    let root = here.ancestors().find(|root| root.join(&source).canonicalize().is_ok_and(|folder| folder == here));
     let found = here.join(path).canonicalize().with_context(|| format!("cannot read {path}"))?;
-    ensure!(found.starts_with(here.ancestors().nth(depth).unwrap_or(&here)), "{path} lies outside the repository");
+    ensure!(found.starts_with(root.unwrap_or(&here)), "{path} lies outside the repository");
     Ok(found)
 }

@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 
 use crate::intent::KEEP_POLICY;
-use crate::manifest::{HOOK_ANNOTATION, Hook, Moment, Object, ObjectId, Set};
+use crate::manifest::{Cleanup, HOOK_ANNOTATION, Hook, Moment, Object, ObjectId, Set};
 
+const ARGO_HOOK: &str = "argocd.argoproj.io/hook";
 const ARGO_OPTIONS: &str = "argocd.argoproj.io/sync-options";
 /// Client-side apply copies an object into its annotations, which hold 262,144 bytes in all.
 const TOO_LARGE_TO_COPY: usize = 250_000;
@@ -21,12 +22,23 @@ pub enum Consumer {
 /// The objects to print, and the hooks that were left out.
 pub fn adapt(set: Set, consumer: Option<Consumer>, allow_prune: bool) -> (Vec<Object>, Vec<ObjectId>) {
     let mut taken: HashSet<_> = set.objects.iter().map(|object| object.id.clone()).collect();
-    let (hooks, left_out): (Vec<_>, Vec<_>) = set.hooks.into_iter().partition(|hook| {
+    let is_argo = consumer == Some(Consumer::Argocd);
+    let (mut objects, mut left_out) = (set.objects, Vec::new());
+    for mut hook in set.hooks {
+        let is_ordinary = !is_argo || would_lose_data(&hook);
         // Only Argo CD tells two hooks of one name apart.
-        is_wanted(hook, consumer) && (consumer == Some(Consumer::Argocd) || taken.insert(hook.object.id.clone()))
-    });
-    let mut objects = set.objects;
-    objects.extend(hooks.into_iter().map(|hook| hook.object));
+        if !is_wanted(&hook, consumer) || is_ordinary && !taken.insert(hook.object.id.clone()) {
+            left_out.push(hook.object.id);
+            continue;
+        }
+        if let Some(annotations) = hook.object.body["metadata"]["annotations"].as_object_mut()
+            && is_argo
+            && is_ordinary
+        {
+            annotations.shift_remove(HOOK_ANNOTATION);
+        }
+        objects.push(hook.object);
+    }
     for object in &mut objects {
         let protected = is_kept(object) || (object.id.holds_data() && !allow_prune);
         match consumer {
@@ -35,7 +47,7 @@ pub fn adapt(set: Set, consumer: Option<Consumer>, allow_prune: bool) -> (Vec<Ob
             None => {}
         }
     }
-    (objects, left_out.into_iter().map(|hook| hook.object.id).collect())
+    (objects, left_out)
 }
 
 fn is_wanted(hook: &Hook, consumer: Option<Consumer>) -> bool {
@@ -46,6 +58,12 @@ fn is_wanted(hook: &Hook, consumer: Option<Consumer>) -> bool {
         // Flux applies everything at once, at the first install too.
         Some(Consumer::Flux) => runs_at(&[Moment::PreInstall, Moment::PostInstall]),
     }
+}
+
+/// Argo CD deletes a hook before each sync, whatever its sync options. A package may still ask for that.
+fn would_lose_data(hook: &Hook) -> bool {
+    let is_meant_to_go = hook.asks_for(Cleanup::Succeeded) || hook.object.annotation(ARGO_HOOK).is_some();
+    hook.object.id.holds_data() && hook.deploys() && !is_meant_to_go
 }
 
 fn is_kept(object: &Object) -> bool {

@@ -45,6 +45,29 @@ fn argo_gets_the_hooks_that_it_maps_and_marks_against_pruning() {
 }
 
 #[test]
+fn argo_gets_no_hook_that_holds_data_since_it_would_delete_it_at_each_sync() {
+    let (sandbox, key) = (Sandbox::new(), "helm.sh/hook");
+    let hook = |object: Value, mut annotations: Value| {
+        annotations[key] = "pre-install".into();
+        object.with("metadata.annotations", annotations)
+    };
+    let objects = [
+        hook(crd("example.com", "Early"), json!({})),
+        hook(claim("data"), json!({})),
+        claim("twin"),
+        hook(claim("twin"), json!({})),
+        hook(claim("scratch"), json!({"helm.sh/hook-delete-policy": "hook-succeeded"})),
+        hook(claim("own"), json!({"argocd.argoproj.io/hook": "Sync"})),
+    ];
+    sandbox.write_objects("templates/a.yaml", &objects.each_ref());
+    let expected =
+        json!({"earlys.example.com": null, "data": null, "twin": null, "scratch": "pre-install", "own": "pre-install"});
+
+    assert_eq!(annotations(sandbox.waybill("render app --for argocd"), key), expected);
+    assert_eq!(sandbox.waybill("render app --for argocd").succeeds().stdout.matches("name: twin").count(), 1);
+}
+
+#[test]
 fn flux_gets_only_install_hooks_as_jobs_that_it_may_replace() {
     let sandbox = package();
     let marks = |key: &str| {
@@ -83,6 +106,7 @@ fn the_plugin_reads_argos_environment() {
         .write("prod.yaml", "{a: file, b: file, c: file}");
     let parameters = json!([
         {"name": "set", "map": {"c": "{x,y}=z", "d": "1"}},
+        {"name": "release-name", "string": ""},
         {"name": "set-string", "map": {"e": "1"}},
         {"name": "values", "string": "b: inline"},
         {"name": "values-files", "array": ["prod.yaml"]},
@@ -105,6 +129,22 @@ fn a_plugin_that_fails_prints_nothing() {
         (json!({"name": "values", "string": "a: ["}), "invalid YAML"),
     ] {
         assert_eq!(as_plugin(&sandbox, json!([parameter])).fails().stderr_has(cause).stdout, "");
+    }
+}
+
+#[test]
+fn no_spelling_of_the_applications_path_widens_the_repository() {
+    // The sandbox is the Application's folder, at the top of its repository or one level down.
+    let (sandbox, sibling) = (Sandbox::new(), Sandbox::new());
+    sandbox.write_objects("chart/templates/a.yaml", &[&config_map("plain", "1")]);
+    sibling.write("values.yaml", "a: 1");
+    std::os::unix::fs::symlink(".", sandbox.path("link")).unwrap();
+    let parameters = json!([{"name": "package", "string": "chart"}, {"name": "values-files", "array": [sibling.path("values.yaml")]}]);
+    let from = |source: &str| as_plugin(&sandbox, parameters.clone()).env("ARGOCD_APP_SOURCE_PATH", source);
+
+    from(&sandbox.path("").file_name().unwrap().to_string_lossy()).succeeds();
+    for source in [".", "chart/..", "link"] {
+        from(source).fails().stderr_has("outside the repository");
     }
 }
 
