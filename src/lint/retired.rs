@@ -25,6 +25,9 @@ const RETIRED: &[(&str, &str, u64, Option<u64>, &str)] = &[
     ("apiregistration.k8s.io/v1beta1", "", 19, Some(22), "apiregistration.k8s.io/v1"),
     ("apps/v1beta1", "", 8, Some(16), "apps/v1"),
     ("apps/v1beta2", "", 9, Some(16), "apps/v1"),
+    ("authentication.k8s.io/v1beta1", "SelfSubjectReview", 30, Some(33), "authentication.k8s.io/v1"),
+    ("authentication.k8s.io/v1beta1", "TokenReview", 19, Some(22), "authentication.k8s.io/v1"),
+    ("authorization.k8s.io/v1beta1", "", 19, Some(22), "authorization.k8s.io/v1"),
     ("autoscaling/v2beta1", "", 22, Some(25), "autoscaling/v2"),
     ("autoscaling/v2beta2", "", 23, Some(26), "autoscaling/v2"),
     ("batch/v1beta1", "", 21, Some(25), "batch/v1"),
@@ -47,11 +50,25 @@ const RETIRED: &[(&str, &str, u64, Option<u64>, &str)] = &[
     ("rbac.authorization.k8s.io/v1alpha1", "", 17, Some(22), "rbac.authorization.k8s.io/v1"),
     ("rbac.authorization.k8s.io/v1beta1", "", 17, Some(22), "rbac.authorization.k8s.io/v1"),
     ("resource.k8s.io/v1beta1", "", 35, Some(38), "resource.k8s.io/v1"),
+    (
+        "resource.k8s.io/v1beta2",
+        "DeviceClass ResourceClaim ResourceClaimTemplate ResourceSlice",
+        36,
+        Some(39),
+        "resource.k8s.io/v1",
+    ),
     ("scheduling.k8s.io/v1beta1", "PriorityClass", 14, Some(22), "scheduling.k8s.io/v1"),
     ("storage.k8s.io/v1beta1", "CSIDriver StorageClass VolumeAttachment", 19, Some(22), "storage.k8s.io/v1"),
     ("storage.k8s.io/v1beta1", "CSINode", 17, Some(22), "storage.k8s.io/v1"),
     ("storage.k8s.io/v1beta1", "CSIStorageCapacity", 24, Some(27), "storage.k8s.io/v1"),
     ("storage.k8s.io/v1beta1", "VolumeAttributesClass", 34, Some(37), "storage.k8s.io/v1"),
+];
+
+/// Heirs that came later than the deprecation: the release that brought them, and what to use until then.
+const LATECOMERS: &[(&str, u64, &str)] = &[
+    ("autoscaling/v2", 23, "autoscaling/v2beta2"),
+    ("flowcontrol.apiserver.k8s.io/v1", 26, "flowcontrol.apiserver.k8s.io/v1beta2"),
+    ("flowcontrol.apiserver.k8s.io/v1", 29, "flowcontrol.apiserver.k8s.io/v1beta3"),
 ];
 
 /// What Kubernetes 1.`minor` has against the object's API version.
@@ -60,6 +77,8 @@ pub(super) fn check(object: &Object, minor: u64) -> Option<Finding> {
     let covers = |kinds: &str| kinds.is_empty() || kinds.split(' ').any(|kind| kind == object.id.kind);
     let (_, _, deprecated, removed, heir) =
         RETIRED.iter().find(|(listed, kinds, ..)| *listed == api && covers(kinds))?;
+    let interim = LATECOMERS.iter().find(|(late, since, _)| late == heir && minor < *since);
+    let heir = interim.map_or(heir, |(.., interim)| interim);
     let advice = if heir.is_empty() { String::new() } else { format!("; use {heir}") };
     let say = |fate: &str, since: u64| super::about(object, format!("{api} {fate} Kubernetes 1.{since}{advice}"));
     match removed.filter(|removed| *removed <= minor) {

@@ -56,6 +56,20 @@ fn an_api_version_is_judged_at_the_given_kubernetes_version() {
 }
 
 #[test]
+fn the_advice_names_a_version_that_the_cluster_serves() {
+    let sandbox = chart();
+    let flow = object("flowcontrol.apiserver.k8s.io/v1beta1", "FlowSchema", "old");
+    let review = object("authorization.k8s.io/v1beta1", "SubjectAccessReview", "old");
+    sandbox.write_objects("templates/old.yaml", &[&flow, &review]);
+
+    for (minor, heir) in [(25, "v1beta2"), (26, "v1beta3"), (29, "v1")] {
+        (sandbox.waybill(&format!("lint --kube-version 1.{minor}")).fails())
+            .stdout_has(&format!("use flowcontrol.apiserver.k8s.io/{heir}\n"))
+            .stdout_has("authorization.k8s.io/v1beta1 was removed in Kubernetes 1.22");
+    }
+}
+
+#[test]
 fn a_chart_that_asks_for_an_api_takes_its_current_branch() {
     let template = r#"apiVersion: apiregistration.k8s.io/v1{{ if not (.Capabilities.APIVersions.Has "apiregistration.k8s.io/v1") }}beta1{{ end }}
 kind: APIService
