@@ -28,6 +28,7 @@ struct Parts {
     excerpt_offset: usize,
     first_line: usize,
     footers: Vec<(Level<'static>, String)>,
+    templates: Option<String>,
 }
 
 impl Diagnostic {
@@ -49,6 +50,7 @@ impl Diagnostic {
             excerpt_offset,
             first_line: source[..excerpt_offset].matches('\n').count() + 1,
             footers: Vec::new(),
+            templates: None,
         }))
     }
 
@@ -72,9 +74,18 @@ impl Diagnostic {
         self
     }
 
+    /// Marks the message as the outcome of running these templates, which can put any value into it.
+    pub fn raised_by<'a>(mut self, templates: impl IntoIterator<Item = &'a str>) -> Self {
+        self.0.templates = Some(Vec::from_iter(templates).join("\n"));
+        self
+    }
+
     /// Hides known values in the message.
     pub fn redact(&mut self, redactor: &Redactor) {
-        self.0.message = redactor.redact(&self.0.message).into_owned();
+        self.0.message = match self.0.templates.take() {
+            Some(templates) => redactor.redact_echoes(&self.0.message, &templates),
+            None => redactor.redact(&self.0.message).into_owned(),
+        };
     }
 
     /// Adds advice on what to do.
@@ -108,7 +119,7 @@ impl Diagnostic {
 
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Parts { message, file, span, excerpt, excerpt_offset, first_line, footers } = &*self.0;
+        let Parts { message, file, span, excerpt, excerpt_offset, first_line, footers, .. } = &*self.0;
         let snippet = Snippet::source(excerpt)
             .path(file)
             .line_start(*first_line)

@@ -65,6 +65,28 @@ fn no_failure_shows_a_planted_secret() {
 }
 
 #[test]
+fn a_message_names_the_key_of_any_value_that_it_echoes() {
+    let values = format!(
+        "db: {{url: 'pg://{PLANTED}@db', user: hunter2-p, password: hunter2-pw-rest, mode: standalone}}\n\
+         files: [\"a: 1\\nb: {PLANTED}\"]"
+    );
+    for (file, text, message) in [
+        ("a.yaml", r#"{{ fail (printf "bad URL %q" .Values.db.url) }}"#, r#"bad URL "(value of db.url)""#),
+        ("a.yaml", "{{ required (b64enc .Values.db.url) .Values.no }}", "(value of db.url)"),
+        ("a.yaml", "{{ include .Values.db.url . }}", "(value of db.url)"),
+        ("a.yaml", "{{ fail (toYaml .Values.files) }}", "(value of files[0])"),
+        ("a.yaml", r#"{{ fail (print "<" .Values.db.password ">") }}"#, "<(hidden)>"),
+        ("a.yaml", r#"{{ fail "standalone needs a disk" }}"#, "error: standalone needs a disk"),
+        ("a.yaml.j2", "{{ fail('bad URL ' ~ values.db.url) }}", "bad URL (value of db.url)"),
+        ("a.yaml.j2", "{{ '' | required(values.db.url) }}", "(value of db.url)"),
+    ] {
+        let sandbox = chart();
+        sandbox.write(format!("c/templates/{file}"), text).write("mine.yaml", &values);
+        sandbox.waybill("render r c -f mine.yaml").fails().stderr_has(message).never_says("hunter2");
+    }
+}
+
+#[test]
 fn an_error_in_a_secret_still_shows_its_keys_and_code() {
     let sandbox = chart();
     sandbox.write("c/templates/a.yaml", format!("{SECRET}  url: x:{{{{ include \"c.name\" . | default \"abc\" }}}}/y"));

@@ -26,7 +26,8 @@ pub fn explain(failure: &Failure, set: &Set, values: &Map) -> anyhow::Error {
     // The outermost file is the one whose objects were being printed.
     let show =
         if failure.trace.last().is_some_and(is_in_secret) { Diagnostic::in_secret } else { Diagnostic::in_template };
-    let mut diagnostic = show(failure.message.trim(), file.name, file.source, span);
+    let mut diagnostic =
+        show(failure.message.trim(), file.name, file.source, span).raised_by(set.files.iter().map(|file| file.source));
     if depth > 0 {
         diagnostic = diagnostic.note(format!("it failed at {}", describe(&failure.trace[0], set)));
     }

@@ -65,7 +65,7 @@ pub(super) fn engine(outermost: &Error, sources: &[Source], file: usize, context
     if source.path != sources[file].path {
         diagnostic = diagnostic.note(format!("while rendering {}", sources[file].path));
     }
-    diagnostic
+    diagnostic.raised_by(sources.iter().map(|source| &*source.text))
 }
 
 /// Leaves out the details in which minijinja quotes a value.
