@@ -6,6 +6,7 @@ use anyhow::Result;
 use clap::Args;
 
 use crate::remote::{self, Access, Archive, Reference, Settings};
+use crate::source::File;
 
 #[derive(Args)]
 pub(super) struct Fetching {
@@ -55,13 +56,13 @@ pub(super) struct Reaching {
 #[derive(Args)]
 pub(super) struct Paths {
     /// The list of repositories [default: Helm's]
-    #[arg(long, global = true, value_name = "FILE", help_heading = "Fetching")]
+    #[arg(long, global = true, display_order = 100, value_name = "FILE", help_heading = "Fetching")]
     repository_config: Option<PathBuf>,
     /// The folder of their indexes [default: Helm's]
-    #[arg(long, global = true, value_name = "FOLDER", help_heading = "Fetching")]
+    #[arg(long, global = true, display_order = 100, value_name = "FOLDER", help_heading = "Fetching")]
     repository_cache: Option<PathBuf>,
     /// The file of registry logins [default: Helm's]
-    #[arg(long, global = true, value_name = "FILE", help_heading = "Fetching")]
+    #[arg(long, global = true, display_order = 100, value_name = "FILE", help_heading = "Fetching")]
     registry_config: Option<PathBuf>,
 }
 
@@ -83,6 +84,16 @@ impl Fetching {
 }
 
 impl Reaching {
+    /// For the commands that save a login, and so have `--password-stdin`.
+    pub fn login(&self, password_stdin: bool) -> Result<Access> {
+        let mut access = self.access();
+        if password_stdin {
+            let password = File::read(Path::new("-"))?.text()?.trim_end_matches(['\r', '\n']).to_owned();
+            access.password = Some(password).filter(|password| !password.is_empty());
+        }
+        Ok(access)
+    }
+
     pub fn access(&self) -> Access {
         let text = |flag: &Option<String>| flag.clone().filter(|text| !text.is_empty());
         Access {

@@ -11,6 +11,7 @@ use crate::remote::{self, Archive, oci};
 use crate::source::File;
 
 #[derive(Args)]
+#[command(mut_arg("pass_credentials", |flag| flag.hide(true)))]
 pub(super) struct Push {
     /// A chart's .tgz; a .prov file beside it goes with it
     archive: PathBuf,

@@ -1,14 +1,11 @@
 //! `waybill registry`.
 
-use std::path::Path;
-
 use anyhow::Result;
 use clap::{Args, Subcommand};
 
 use super::fetching::{Paths, Reaching};
 use super::output;
 use crate::remote::{self, oci};
-use crate::source::File;
 
 #[derive(Args)]
 pub(super) struct Registry {
@@ -33,6 +30,7 @@ enum Verb {
 #[command(
     mut_arg("username", |flag| flag.short('u')),
     mut_arg("password", |flag| flag.short('p')),
+    mut_arg("pass_credentials", |flag| flag.hide(true)),
     mut_arg("insecure_skip_tls_verify", |flag| flag.visible_alias("insecure"))
 )]
 struct Login {
@@ -50,11 +48,7 @@ impl Registry {
         let settings = self.paths.settings()?;
         match &self.verb {
             Verb::Login(login) => {
-                let mut access = login.reaching.access();
-                if login.password_stdin {
-                    let password = File::read(Path::new("-"))?.text()?.trim_end_matches(['\r', '\n']).to_owned();
-                    access.password = Some(password).filter(|password| !password.is_empty());
-                }
+                let access = login.reaching.login(login.password_stdin)?;
                 remote::block_on(oci::login(&login.host, &access, &settings))?;
                 output::tell("Logged in.");
             }

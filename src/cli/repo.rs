@@ -1,6 +1,6 @@
 //! `waybill repo`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::{Args, Subcommand};
@@ -10,7 +10,6 @@ use serde_json::json;
 use super::fetching::{Paths, Reaching};
 use super::output::{self, Format};
 use crate::remote::{self, Repositories, Repository, Settings};
-use crate::source::File;
 use crate::yaml;
 
 #[derive(Args)]
@@ -52,6 +51,7 @@ enum Verb {
 }
 
 #[derive(Args)]
+#[command(mut_arg("plain_http", |flag| flag.hide(true)))]
 struct Add {
     /// What to call it, as in NAME/chart
     name: String,
@@ -101,10 +101,7 @@ impl Add {
         let name = &self.name;
         ensure!(!name.is_empty() && !name.contains('/'), "a repository's name cannot be empty or hold a '/'");
         ensure!(!self.url.starts_with("oci://"), "a registry needs no adding: use oci://HOST/PATH/CHART as the chart");
-        let mut access = self.reaching.access();
-        if self.password_stdin {
-            access.password = Some(File::read(Path::new("-"))?.text()?.trim_end_matches(['\r', '\n']).into());
-        }
+        let mut access = self.reaching.login(self.password_stdin)?;
         ensure!(access.username.is_some() == access.password.is_some(), "give both --username and a password");
         // Later commands run in other folders.
         for path in [&mut access.ca_file, &mut access.cert_file, &mut access.key_file].into_iter().flatten() {
@@ -137,8 +134,7 @@ impl Index {
 
 fn update(names: &[String], settings: &Settings) -> Result<()> {
     let added = Repositories::read(&settings.repository_config)?;
-    let chosen = if names.is_empty() { added.iter().collect() } else { named(&added, names)? };
-    ensure!(!chosen.is_empty(), "no repositories found\nhelp: `waybill repo add NAME URL` adds one");
+    let chosen = if names.is_empty() { added.all()? } else { named(&added, names)? };
     let refresh = async |repository: &Repository| {
         let outcome = repository.refresh(settings).await;
         outcome.map(|()| say(repository, "updated")).inspect_err(output::error).is_err()

@@ -72,10 +72,8 @@ impl Search {
         let text = self.keyword.join(" ");
         let pattern = if self.regexp { text } else { regex::escape(&text) };
         let pattern = RegexBuilder::new(&pattern).case_insensitive(true).build().context("invalid --regexp")?;
-        let added = Repositories::read(&settings.repository_config)?;
-        ensure!(added.iter().next().is_some(), "no repositories found\nhelp: `waybill repo add NAME URL` adds one");
         let mut hits = Vec::new();
-        for repository in added.iter() {
+        for repository in Repositories::read(&settings.repository_config)?.all()? {
             let prefix = repository.name.as_deref().unwrap_or_default();
             let index = match repository.descriptions(&settings).await {
                 Ok(index) => index,

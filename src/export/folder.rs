@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::{ErrorKind, Read, Write};
+use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -11,6 +11,7 @@ use sha2::{Digest, Sha256};
 
 use super::to_yaml;
 use crate::manifest::{Object, ObjectId, Owner};
+use crate::remote::write_atomically;
 use crate::yaml;
 
 const INDEX: &str = "kustomization.yaml";
@@ -46,7 +47,9 @@ pub fn write(folder: &Path, owner: &Owner, objects: &[Object]) -> Result<usize> 
     }
     for (name, (text, is_secret)) in &files {
         let path = folder.join(name);
-        replace(&path, text, *is_secret).with_context(|| format!("cannot write {}", path.display()))?;
+        if !fs::read(&path).is_ok_and(|current| current == text.as_bytes()) {
+            write_atomically(&path, text.as_bytes(), if *is_secret { 0o600 } else { 0o666 })?;
+        }
     }
     stale
         .iter()
@@ -72,18 +75,4 @@ fn starts_with(path: &Path, mark: &str) -> Result<bool> {
     let read = fs::File::open(path).and_then(|file| file.take(mark.len() as u64).read_to_end(&mut start));
     read.with_context(|| format!("cannot read {}", path.display()))?;
     Ok(start == mark.as_bytes())
-}
-
-fn replace(path: &Path, text: &str, is_secret: bool) -> std::io::Result<()> {
-    match fs::read(path) {
-        Ok(current) if current == text.as_bytes() => return Ok(()),
-        Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
-        _ => {}
-    }
-    let mut builder = tempfile::Builder::new();
-    #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(if is_secret { 0o600 } else { 0o666 }));
-    let mut file = builder.tempfile_in(path.parent().unwrap_or(path))?;
-    file.write_all(text.as_bytes())?;
-    file.persist(path).map(drop).map_err(|error| error.error)
 }

@@ -11,6 +11,8 @@ use crate::diagnostic::Diagnostic;
 use crate::source::File;
 use crate::yaml;
 
+const HOW_TO_ADD: &str = "help: `waybill repo add NAME URL` adds one";
+
 /// The repositories that the user added. Fields that waybill does not know are kept.
 pub struct Repositories(Value);
 
@@ -48,10 +50,17 @@ impl Repositories {
         self.entries().iter().filter_map(read_entry)
     }
 
+    /// All of them, or an error that says how to add the first.
+    pub fn all(&self) -> Result<Vec<Repository>> {
+        let all: Vec<_> = self.iter().collect();
+        ensure!(!all.is_empty(), "no repositories found\n{HOW_TO_ADD}");
+        Ok(all)
+    }
+
     /// The one with this name, or an error that says how to add it.
     pub fn named(&self, name: &str) -> Result<Repository> {
         let found = self.iter().find(|repository| repository.name.as_deref() == Some(name));
-        found.with_context(|| format!("no repository is named {name:?}\nhelp: `waybill repo add NAME URL` adds one"))
+        found.with_context(|| format!("no repository is named {name:?}\n{HOW_TO_ADD}"))
     }
 
     /// The one at this URL, whether it was added or not.

@@ -119,10 +119,15 @@ fn is_macro(value: &Value) -> bool {
 
 /// Pays for one node, since a small template can build a huge tree of shared parts.
 pub(super) fn descend(state: &State, value: &Value, depth: usize) -> Result<(), Error> {
+    check_depth(depth)?;
+    state.consume_fuel(2 + value.as_str().map_or(0, str::len) as u64 / 64)
+}
+
+pub(super) fn check_depth(depth: usize) -> Result<(), Error> {
     if depth > MAX_DEPTH {
         return Err(invalid(format!("lists and maps nest more than {MAX_DEPTH} levels deep")));
     }
-    state.consume_fuel(2 + value.as_str().map_or(0, str::len) as u64 / 64)
+    Ok(())
 }
 
 /// A scalar as the user spelled it.

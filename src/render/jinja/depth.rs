@@ -4,8 +4,7 @@ use minijinja::machinery::{Span, Token};
 use minijinja::value::ValueKind;
 use minijinja::{Error, State, Value};
 
-use super::convert::invalid;
-use crate::yaml::MAX_DEPTH;
+use super::convert::{check_depth, invalid};
 
 /// How many operators one tag may have, and how many `elif` branches may lead to it.
 const MAX_CHAIN: usize = 500;
@@ -56,9 +55,7 @@ fn check(state: &State, value: &Value, depth: usize, seen: &mut usize) -> Result
     *seen += 1;
     state.consume_fuel(seen.is_multiple_of(ITEMS_A_STEP).into())?;
     let Some(object) = value.as_object() else { return Ok(()) };
-    if depth > MAX_DEPTH {
-        return Err(invalid(format!("lists and maps nest more than {MAX_DEPTH} levels deep")));
-    }
+    check_depth(depth)?;
     // It could come to hold itself. minijinja does not export the type.
     if object.type_name().ends_with("::Namespace") {
         return Err(invalid("a namespace cannot be put into a namespace"));
