@@ -25,12 +25,9 @@ pub(super) struct Server {
 
 impl Server {
     pub fn new(address: &str, mut access: Access) -> Result<Self> {
+        let has_scheme = super::is_url(&address.to_ascii_lowercase());
+        ensure!(has_scheme, "{} does not start with https:// or http://", redact(address));
         let mut url = Url::parse(address).with_context(|| format!("{} is not a URL", redact(address)))?;
-        ensure!(
-            matches!(url.scheme(), "http" | "https"),
-            "{} does not start with https:// or http://",
-            redact(address)
-        );
         move_login(&mut url, &mut access);
         Ok(Self { client: client(&access)?, url, access })
     }

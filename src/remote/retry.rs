@@ -67,7 +67,7 @@ fn asked_pause(response: &Response) -> Option<Duration> {
 /// The failure of a connection, which is retried if it was dropped. The URL is left out, since it may be signed.
 pub(super) fn broken(error: reqwest::Error, help: &str) -> anyhow::Error {
     let is_passing = was_dropped(&error);
-    let message = format!("{:#}{help}", anyhow::Error::from(error.without_url()));
+    let message = format!("{}{help}", anyhow::Error::from(error.without_url()).root_cause());
     if is_passing { Passing { message, pause: None }.into() } else { anyhow!(message) }
 }
 

@@ -257,6 +257,7 @@ fn both_tools_read_the_indexes_that_waybill_writes() {
     }
     sandbox.write("site/index.yaml", "<html>Sign in</html>");
     sandbox.waybill(&format!("repo add r {url}")).fails().stderr_has("not a repository's index");
+    sandbox.waybill(&url.replace("http://", "repo add r ")).fails().stderr_has("does not start with https://");
 }
 
 #[test]
