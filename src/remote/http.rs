@@ -4,14 +4,16 @@ use std::io::Read;
 
 use anyhow::{Context, Result, bail, ensure};
 use percent_encoding::percent_decode_str;
-use reqwest::header::{ACCEPT_ENCODING, CONTENT_ENCODING, LOCATION};
+use reqwest::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_ENCODING, LOCATION};
 use reqwest::{Client, Response, StatusCode, Url};
 
 use super::Access;
-use super::transport::{MAX_FILE, MAX_REDIRECTS, body, check_size, client};
+use super::retry::{self, retried};
+use super::transport::{MAX_FILE, MAX_REDIRECTS, answered, body, check_size, client};
 use crate::source::File;
 
 const MAX_INDEX: usize = 512 << 20;
+const ANY_TYPE: &str = "*/*";
 
 /// A repository's server, or that of one file.
 pub(super) struct Server {
@@ -23,12 +25,9 @@ pub(super) struct Server {
 
 impl Server {
     pub fn new(address: &str, mut access: Access) -> Result<Self> {
+        let has_scheme = super::is_url(&address.to_ascii_lowercase());
+        ensure!(has_scheme, "{} does not start with https:// or http://", redact(address));
         let mut url = Url::parse(address).with_context(|| format!("{} is not a URL", redact(address)))?;
-        ensure!(
-            matches!(url.scheme(), "http" | "https"),
-            "{} does not start with https:// or http://",
-            redact(address)
-        );
         move_login(&mut url, &mut access);
         Ok(Self { client: client(&access)?, url, access })
     }
@@ -44,17 +43,22 @@ impl Server {
         Ok(url)
     }
 
+    /// An API that holds releases may send an archive's description unless its bytes are asked for.
+    pub async fn archive(&self, url: &Url) -> Result<Vec<u8>> {
+        self.file(url, "application/gzip,application/octet-stream").await
+    }
+
     /// A file exactly as it is stored, even if the server calls an archive's gzip an encoding.
-    pub async fn file(&self, url: &Url) -> Result<Vec<u8>> {
-        let download = async { body(self.get(url, "identity").await?, MAX_FILE).await };
+    async fn file(&self, url: &Url, types: &str) -> Result<Vec<u8>> {
+        let download = retried(async || body(self.get(url, types, "identity").await?, MAX_FILE).await);
         download.await.with_context(|| failed(url))
     }
 
     /// Its `index.yaml`, which may travel compressed.
     pub async fn index(&self) -> Result<File> {
         let url = self.resolve("index.yaml")?;
-        let download = async {
-            let response = self.get(&url, "gzip").await?;
+        let download = retried(async || {
+            let response = self.get(&url, ANY_TYPE, "gzip").await?;
             let is_gzipped = response.headers().get(CONTENT_ENCODING).is_some_and(|encoding| encoding == "gzip");
             let bytes = body(response, MAX_INDEX).await?;
             if !is_gzipped {
@@ -63,19 +67,19 @@ impl Server {
             let mut text = Vec::new();
             flate2::bufread::MultiGzDecoder::new(&*bytes).take(MAX_INDEX as u64 + 1).read_to_end(&mut text)?;
             check_size(text.len(), MAX_INDEX).map(|()| text)
-        };
+        });
         Ok(File::new(&redact(url.as_str()), download.await.with_context(|| failed(&url))?))
     }
 
-    async fn get(&self, url: &Url, encoding: &str) -> Result<Response> {
+    async fn get(&self, url: &Url, types: &str, encoding: &str) -> Result<Response> {
         let mut url = url.clone();
         let mut is_trusted = self.access.pass_credentials || url.origin() == self.url.origin();
         for _ in 0..=MAX_REDIRECTS {
-            let mut request = self.client.get(url.clone()).header(ACCEPT_ENCODING, encoding);
+            let mut request = self.client.get(url.clone()).header(ACCEPT, types).header(ACCEPT_ENCODING, encoding);
             if let Some(username) = self.access.username.as_ref().filter(|_| is_trusted) {
                 request = request.basic_auth(username, self.access.password.as_ref());
             }
-            let response = request.send().await.map_err(reqwest::Error::without_url)?;
+            let response = retry::unless_busy(request.send().await.map_err(|error| retry::broken(error, ""))?)?;
             let status = response.status();
             let Some(location) = response.headers().get(LOCATION).filter(|_| status.is_redirection()) else {
                 let help = match status {
@@ -88,7 +92,7 @@ impl Server {
                     }
                     _ => "",
                 };
-                bail!("the server answered {status}{help}");
+                bail!("{}{help}", answered(&response));
             };
             let next = url.join(&String::from_utf8_lossy(location.as_bytes())).context("its redirect is not a URL")?;
             ensure!(next.scheme() == "https" || url.scheme() == "http", "it redirects from HTTPS to plain HTTP");
@@ -134,7 +138,7 @@ pub fn redact(address: &str) -> String {
 /// Downloads one file, such as values, with no credentials but those in its URL.
 pub async fn download(address: &str) -> Result<File> {
     let server = Server::new(address, Access::default())?;
-    Ok(File::new(&redact(address), server.file(&server.url).await?))
+    Ok(File::new(&redact(address), server.file(&server.url, ANY_TYPE).await?))
 }
 
 #[cfg(test)]

@@ -1,7 +1,9 @@
 //! `package`, `push`, `registry` and `oci://`, beside Helm and against a real registry.
 
+use std::collections::HashSet;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::sync::Mutex;
 
 use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair};
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
@@ -211,11 +213,17 @@ fn a_token_service_grants_each_scope() {
     push().args(["--registry-config", "logins.json"]).succeeds();
 }
 
+fn descriptor(media_type: &str, bytes: &[u8]) -> Value {
+    json!({"mediaType": media_type, "digest": format!("sha256:{}", sha256(bytes)), "size": bytes.len()})
+}
+
+fn manifest_of(archive: &[u8]) -> Value {
+    json!({"layers": [descriptor("application/vnd.cncf.helm.chart.content.v1.tar+gzip", archive)]})
+}
+
 /// A registry that lists its tags in two pages, and leaves blobs to `storage`.
 fn delegating_to(storage: &Scripted, archive: &[u8]) -> Scripted {
-    let media_type = "application/vnd.cncf.helm.chart.content.v1.tar+gzip";
-    let layer =
-        json!({"mediaType": media_type, "digest": format!("sha256:{}", sha256(archive)), "size": archive.len()});
+    let manifest = manifest_of(archive);
     let elsewhere = format!("\r\nLocation: http://{}/first?signature=hush", storage.host);
     Scripted::start(move |request| {
         let (status, body) = match request.lines().next().unwrap() {
@@ -227,7 +235,7 @@ fn delegating_to(storage: &Scripted, archive: &[u8]) -> Scripted {
                 ("200 OK\r\nLink: <list?last=0>; rel=\"next\"".into(), json!({"tags": ["0.9.0"]}))
             }
             line if line.contains("/manifests/0.9.0") => ("200 OK".into(), json!({"padding": " ".repeat(5 << 20)})),
-            line if line.contains("/manifests/") => ("200 OK".into(), json!({"layers": [layer]})),
+            line if line.contains("/manifests/") => ("200 OK".into(), manifest.clone()),
             line if line.starts_with("HEAD") => ("404 No".into(), json!({})),
             line if line.starts_with("POST") => (format!("202 Accepted{elsewhere}"), json!({})),
             _ => (format!("307 Moved{elsewhere}"), json!({})),
@@ -273,5 +281,112 @@ fn wrong_content_and_bad_references_are_refused() {
     ] {
         let pull = as_alice(sandbox.waybill(&format!("pull oci://{reference} --plain-http")));
         pull.fails().stderr_has(cause).never_says("hush").never_says(PASSWORD);
+    }
+}
+
+#[test]
+fn each_request_to_a_busy_registry_is_tried_again() {
+    let sandbox = packaged();
+    let archive = fs::read(sandbox.path("shop-1.0.0.tgz")).unwrap();
+    let seen = Mutex::new(HashSet::new());
+    let registry = Scripted::start(move |request| match request.lines().next().unwrap() {
+        line if seen.lock().unwrap().insert(line.to_owned()) => ("429 No\r\nRetry-After: 0".into(), Vec::new()),
+        line if line.starts_with("HEAD") => ("404 No".into(), Vec::new()),
+        line if line.starts_with("POST") => ("202 Accepted\r\nLocation: /upload".into(), Vec::new()),
+        line if line.starts_with("PUT") => ("201 Created".into(), Vec::new()),
+        line if line.contains("/blobs/") => ("200 OK".into(), archive.clone()),
+        line if line.contains("/manifests/") => ("200 OK".into(), manifest_of(&archive).to_string().into()),
+        _ => ("200 OK".into(), json!({"tags": ["1.0.0"]}).to_string().into()),
+    });
+    let host = &registry.host;
+
+    sandbox.waybill(&format!("push shop-1.0.0.tgz oci://{host} --plain-http")).succeeds();
+    let methods: Vec<_> = registry.requests().iter().map(|request| request[..4].trim().to_owned()).collect();
+    assert_eq!(methods[..9].join(" "), "HEAD HEAD POST HEAD POST PUT HEAD POST PUT");
+    sandbox.waybill(&format!("template x oci://{host}/shop --plain-http")).succeeds().stdout_has("v1.0.0/");
+    as_alice(sandbox.waybill(&format!("registry login {host} --plain-http"))).succeeds();
+}
+
+/// Serves `content` by its digest, and each of `tags` as a manifest.
+fn holding(content: Vec<Vec<u8>>, tags: Value) -> Scripted {
+    Scripted::start(move |request| {
+        let name = request.split(' ').nth(1).unwrap().rsplit(['/', ':']).next().unwrap();
+        let tagged = tags.get(name).filter(|manifest| request.contains(manifest["mediaType"].as_str().unwrap_or("")));
+        let body = match name {
+            "list" => Some(json!({"tags": Vec::from_iter(tags.as_object().unwrap().keys())}).to_string().into()),
+            _ => tagged.map(|manifest| manifest.to_string().into()),
+        };
+        let unknown = json!({"errors": [{"code": "MANIFEST_UNKNOWN", "message": request}]});
+        match body.or_else(|| content.iter().find(|bytes| sha256(bytes) == name).cloned()) {
+            Some(body) => ("200 OK".into(), body),
+            None => ("404 No".into(), unknown.to_string().into()),
+        }
+    })
+}
+
+#[test]
+fn an_image_index_leads_to_its_one_chart() {
+    let sandbox = packaged();
+    let archive = fs::read(sandbox.path("shop-1.0.0.tgz")).unwrap();
+    let [chart, other, image] = [manifest_of(&archive), manifest_of(b"other"), json!({"layers": []})]
+        .map(|manifest| manifest.to_string().into_bytes());
+    let index = |listed: &[&Vec<u8>]| {
+        let listed = listed.iter().map(|bytes| descriptor("application/vnd.oci.image.manifest.v1+json", bytes));
+        json!({"mediaType": "application/vnd.oci.image.index.v1+json", "manifests": Vec::from_iter(listed)})
+    };
+    let tags = json!({"one": index(&[&image, &chart]), "two": index(&[&chart, &other]), "none": index(&[&image])});
+    let registry = holding(vec![archive, chart, other, image], tags);
+    let render = |tag: &str| sandbox.waybill(&format!("template x oci://{}/shop:{tag} --plain-http", registry.host));
+
+    render("one").succeeds().stdout_has("v1.0.0/");
+    render("two").fails().stderr_has("several charts");
+    render("none").fails().stderr_has("not a Helm chart");
+}
+
+#[test]
+fn a_refusal_shows_its_code_and_not_its_message() {
+    let registry = holding(Vec::new(), json!({}));
+    let sandbox = Sandbox::new();
+    let pull = sandbox.waybill(&format!("pull oci://{}/shop:1.0.0 --plain-http", registry.host));
+    pull.fails().stderr_has("404 Not Found (MANIFEST_UNKNOWN)").never_says("GET");
+}
+
+#[test]
+fn a_short_version_that_was_pushed_can_be_pulled() {
+    let sandbox = with_chart();
+    let registry = Registry::start(&sandbox);
+    let host = &registry.host;
+    for version in ["1.2", "1.2.5", "1.3.5"] {
+        sandbox.waybill(&format!("package shop --version {version}")).succeeds();
+        as_alice(sandbox.waybill(&format!("push shop-{version}.tgz oci://{host} --plain-http"))).succeeds();
+    }
+    let render = |version: &str| format!("template x oci://{host}/shop --plain-http --version {version}");
+
+    as_alice(sandbox.helm(&render("1.2"))).succeeds().stdout_has("v1.2/");
+    as_alice(sandbox.waybill(&render("1.2"))).succeeds().stdout_has("v1.2/");
+    as_alice(sandbox.waybill(&render("1.3"))).succeeds().stdout_has("v1.3.5/");
+}
+
+#[test]
+fn a_token_is_asked_for_with_every_scope_that_is_needed() {
+    let sandbox = packaged();
+    for (named, login, asked) in [
+        ("", json!({}), "?scope=repository:shop:pull,push&service=s "),
+        ("repository:shop:pull extra", json!({}), "?scope=repository:shop:pull,push&scope=extra&service=s "),
+        ("extra", json!({"identitytoken": "lasting"}), "\nscope=repository:shop:pull,push+extra&service=s&"),
+    ] {
+        let service = Scripted::start(|_| ("200 OK".into(), json!({"access_token": "granted"}).to_string().into()));
+        let challenge = format!(r#"Bearer realm="http://{}/",service="s",scope="{named}""#, service.host);
+        let registry = Scripted::start(move |request| match request.contains("Bearer granted") {
+            true => ("200 OK".into(), Vec::new()),
+            false => (format!("401 No\r\nWWW-Authenticate: {challenge}"), Vec::new()),
+        });
+        let host = &registry.host;
+        sandbox.write("logins.json", json!({"auths": {host: login}}).to_string());
+        sandbox
+            .waybill(&format!("push shop-1.0.0.tgz oci://{host} --plain-http --registry-config logins.json"))
+            .succeeds();
+        let request = service.requests().concat().replace("%3A", ":").replace("%2C", ",");
+        assert!(request.contains(asked), "{request}");
     }
 }

@@ -2,14 +2,17 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::time::Instant;
 
 use serde_json::json;
+use waybill::remote::sha256;
 
-use crate::support::registry::{PASSWORD, Registry};
+use crate::support::registry::{PASSWORD, Registry, Scripted};
 use crate::support::{Command, FileServer, Identity, Sandbox, Serving};
 
 const LOGIN: Option<&str> = Some("me:hunter2");
 const AS_ME: &str = "--username me --password hunter2";
+const BUSY: &str = "HTTP/1.1 503 No\r\nRetry-After: 0\r\n\r\n";
 const TEMPLATE: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: {{ .Chart.Name }}}\n\
                         data: {is: \"{{ .Chart.Version }} {{ .Values.size }}\"}\n";
 
@@ -164,7 +167,7 @@ fn concurrent_additions_all_stay() {
 fn credentials_stay_with_their_host_and_out_of_messages() {
     let sandbox = published();
     let other = serve(&sandbox, Serving::default());
-    let own = serve(&sandbox, Serving { login: LOGIN, archives_at: Some(other.url.clone()), tls: None });
+    let own = serve(&sandbox, Serving { login: LOGIN, archives_at: Some(other.url.clone()), ..Serving::default() });
     let pull = |flags: &str| sandbox.waybill(&format!("pull web --repo {} {AS_ME} {flags}", own.url)).succeeds();
     pull("--pass-credentials");
     assert_eq!(own.requests(), ["/index.yaml with login", "/web-1.10.0.tgz with login"]);
@@ -193,10 +196,41 @@ fn tls_takes_a_custom_authority_and_a_client_certificate() {
     sandbox.write("ca", server.certificate()).write("cert", client.certificate()).write("key", client.key());
     let url = serve(&sandbox, Serving { tls: Some(server.server(Some(&client))), ..Serving::default() }).url;
     let pull = |flags: &str| sandbox.waybill(&format!("pull web --repo {url} {flags}"));
-    pull("--cert-file cert --key-file key").fails().stderr_has("certificate");
+    pull("--cert-file cert --key-file key").fails().stderr_has("certificate").never_says("attempts");
     pull("--ca-file ca").fails();
     pull("--cert-file cert --key-file key --ca-file ca").succeeds();
     pull("--cert-file cert --key-file key --insecure-skip-tls-verify").succeeds();
+}
+
+#[test]
+fn a_busy_server_and_a_dropped_connection_are_tried_again() {
+    let sandbox = published();
+    let cut_short = "HTTP/1.1 200 OK\r\nContent-Length: 100\r\n\r\nhalf";
+    let server = serve(&sandbox, Serving { faults: vec!["", cut_short, BUSY], ..Serving::default() });
+    sandbox.waybill(&format!("render r web --repo {}", server.url)).succeeds().stdout_has("1.10.0 small");
+    assert_eq!(server.requests(), [["/index.yaml"; 4], ["/web-1.10.0.tgz"; 4]].concat());
+
+    let faults = vec!["HTTP/1.1 429 No\r\nRetry-After: 2\r\n\r\n"];
+    let (server, start) = (serve(&sandbox, Serving { faults, ..Serving::default() }), Instant::now());
+    sandbox.waybill(&format!("repo add r {}", server.url)).succeeds();
+    assert!(start.elapsed().as_secs() >= 2);
+}
+
+#[test]
+fn retries_end_and_a_lasting_failure_gets_none() {
+    let sandbox = Sandbox::new();
+    for (fault, attempts, cause) in [
+        (BUSY, 5, "gave up after 5 attempts"),
+        ("HTTP/1.1 429 No\r\nRetry-After: 3600\r\n\r\n", 1, "try again in 3600 seconds"),
+        ("HTTP/1.1 503 No\r\nRetry-After: Thu, 01 Jan 2099 00:00:00 GMT\r\n\r\n", 1, "try again in"),
+        ("HTTP/1.1 404 No\r\n\r\n", 1, "404 Not Found"),
+        ("HTTP/1.1 501 No\r\n\r\n", 1, "501 Not Implemented"),
+        ("SSH-2.0\r\n\r\n", 1, "invalid HTTP"),
+    ] {
+        let server = serve(&sandbox, Serving { faults: vec![fault; 9], ..Serving::default() });
+        sandbox.waybill(&format!("repo add r {}", server.url)).fails().stderr_has(cause);
+        assert_eq!(server.requests().len(), attempts, "{fault}");
+    }
 }
 
 #[test]
@@ -223,6 +257,7 @@ fn both_tools_read_the_indexes_that_waybill_writes() {
     }
     sandbox.write("site/index.yaml", "<html>Sign in</html>");
     sandbox.waybill(&format!("repo add r {url}")).fails().stderr_has("not a repository's index");
+    sandbox.waybill(&url.replace("http://", "repo add r ")).fails().stderr_has("does not start with https://");
 }
 
 #[test]
@@ -264,6 +299,38 @@ fn locks_are_accepted_both_ways() {
 
     chart(&sandbox, "app", "1.0.0", &listed.replace("^1", "^1.1"));
     sandbox.waybill("dependency build app").fails().stderr_has("out of sync");
+}
+
+#[test]
+fn a_lock_of_helm_2_may_name_its_repository() {
+    let sandbox = published();
+    let url = serve(&sandbox, Serving::default()).url;
+    sandbox.helm(&format!("repo add site {url}")).succeeds();
+    let written = json!({"dependencies": [{"name": "web", "version": "1.x", "repository": "@site"}]}).to_string();
+    let pins = json!([{"name": "web", "version": "1.2.0", "repository": url}]);
+    let lock = json!({"dependencies": pins, "digest": format!("sha256:{}", sha256(written.as_bytes()))});
+    sandbox.write("app/Chart.yaml", "apiVersion: v1\nname: app\nversion: 1.0.0\n");
+    sandbox.write("app/requirements.yaml", written).write("app/requirements.lock", lock.to_string());
+
+    sandbox.waybill("dependency build app").succeeds();
+    assert_eq!(names(&sandbox, "app/charts"), ["web-1.2.0.tgz"]);
+    sandbox.helm("dependency build app").succeeds();
+}
+
+#[test]
+fn a_range_passes_over_versions_without_a_link_and_an_archive_is_asked_for_as_bytes() {
+    let sandbox = published();
+    let archive = fs::read(sandbox.path("site/web-1.2.0.tgz")).unwrap();
+    let entries = json!({"web": [{"version": "1.3.0"}, {"version": "1.2.0", "urls": ["assets/7"]}]});
+    let server = Scripted::start(move |request| match request.contains("application/octet-stream") {
+        true => ("200 OK".into(), archive.clone()),
+        false => ("200 OK".into(), json!({"apiVersion": "v1", "entries": entries}).to_string().into()),
+    });
+    let url = format!("http://{}", server.host);
+
+    sandbox.waybill(&format!("render r {url}/assets/7")).succeeds().stdout_has("1.2.0 small");
+    sandbox.waybill(&format!("render r web --repo {url}")).succeeds().stdout_has("1.2.0 small");
+    sandbox.waybill(&format!("render r web --repo {url} --version 1.3.0")).fails().stderr_has("no URL");
 }
 
 #[test]
