@@ -4,11 +4,8 @@ metadata:
   name: waybill
 spec:
   generate:
-    command: [waybill, render, --for, argocd, --dependency-update]
-  # A package of Jinja templates is recognised. For a Helm chart, name the plugin in the Application.
-  discover:
-    find:
-      glob: "templates/**/*.j2"
+    command: [waybill, render, --for, argocd, --dependency-build]
+  # No `discover`: Argo CD would refuse every package that it does not match, even where the plugin is named.
   parameters:
     static:
       - name: release-name

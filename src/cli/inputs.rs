@@ -51,6 +51,9 @@ pub(super) struct Inputs {
     /// Download the chart's dependencies first, if any is missing
     #[arg(long, help_heading = "Fetching")]
     dependency_update: bool,
+    /// The same, at the versions in Chart.lock
+    #[arg(long, conflicts_with = "dependency_update", help_heading = "Fetching")]
+    dependency_build: bool,
     #[command(flatten)]
     fetching: Fetching,
 }
@@ -80,17 +83,19 @@ impl Inputs {
 
     fn package(&self, path: &Path) -> Result<Package> {
         if let Some(archive) = self.fetching.fetch_unless_local(path)? {
+            render::prepare(&archive.files);
             return Package::from_files(archive.files);
         }
         let package = Package::load_with(path, render::prepare)?;
         let is_present = |name: &str| package.subcharts.iter().any(|chart| chart.name() == name);
-        if !self.dependency_update || package.metadata.dependencies.iter().all(|wanted| is_present(&wanted.name)) {
+        let may_download = self.dependency_update || self.dependency_build;
+        if !may_download || package.metadata.dependencies.iter().all(|wanted| is_present(&wanted.name)) {
             return Ok(package);
         }
         let (access, settings) = (&self.fetching.reaching.access(), &self.fetching.paths.settings()?);
         super::dependency::vendor(&remote::Vendoring {
             folder: path,
-            is_locked: false,
+            is_locked: self.dependency_build,
             refresh: true,
             access,
             settings,

@@ -334,6 +334,24 @@ fn a_range_passes_over_versions_without_a_link_and_an_archive_is_asked_for_as_by
 }
 
 #[test]
+fn a_render_builds_dependencies_at_their_locked_versions() {
+    let sandbox = published();
+    let url = serve(&sandbox, Serving::default()).url;
+    let listed = json!([{"name": "web", "version": "^1", "repository": url}]);
+    chart(&sandbox, "app", "1.0.0", &format!("dependencies: {listed}"));
+    sandbox.waybill("dependency update app").succeeds();
+    let newest = sandbox.waybill("template r app").succeeds().stdout;
+    chart(&sandbox, "web", "1.99.0", "");
+    sandbox.helm("package web -d site").succeeds();
+    sandbox.helm("repo index site").succeeds();
+
+    std::fs::remove_dir_all(sandbox.path("app/charts")).unwrap();
+    assert_eq!(sandbox.waybill("template r app --dependency-build").succeeds().stdout, newest);
+    std::fs::remove_dir_all(sandbox.path("app/charts")).unwrap();
+    sandbox.waybill("template r app --dependency-update").succeeds().stdout_has("1.99.0");
+}
+
+#[test]
 fn outdated_archives_go_last_and_nothing_else_goes() {
     let sandbox = published();
     let url = serve(&sandbox, Serving::default()).url;
