@@ -234,6 +234,8 @@ fn errors_show_the_place_and_no_value() {
     let cases = [
         ("a: 1\nb: {{ values.cuont }}", "main.yaml.j2:2:7", "did you mean `values.count`?"),
         ("a: {{ relase.name }}", "main.yaml.j2:1:7", "did you mean `release`?"),
+        ("a: {{ .Values.count }}", "main.yaml.j2:1:7", "write `values.name`"),
+        ("a: {{ 'x' | b64enc }}", "main.yaml.j2:1", "in Jinja, it is `b64encode`"),
         ("a: {{ [values.gap] }}", "main.yaml.j2:1", "`values.gap` is undefined"),
         ("a: {{ values.gap | b64encode }}", "main.yaml.j2:1", "`values.gap` is undefined"),
         ("a: {{ values.gap | join }}", "main.yaml.j2:1", "`values.gap` is undefined"),

@@ -7,6 +7,17 @@ use minijinja::{Error, ErrorKind, Value};
 use super::source::{Origin, Source};
 use crate::diagnostic::{self, Diagnostic};
 
+/// The functions that Helm's users reach for, and the filters that do their jobs.
+const SPRIG_FILTERS: [(&str, &str); 7] = [
+    ("b64enc", "b64encode"),
+    ("b64dec", "b64decode"),
+    ("sha256sum", "sha256"),
+    ("toYaml", "toyaml"),
+    ("toJson", "tojson"),
+    ("toString", "string"),
+    ("trunc", "truncate"),
+];
+
 /// A fault in a template's output.
 pub(super) struct Fault {
     pub message: String,
@@ -28,7 +39,11 @@ impl Fault {
 /// An error in a source that is not yet instrumented.
 pub(super) fn syntax(error: &Error, source: &Source) -> Diagnostic {
     let range = error.range().unwrap_or_default();
-    point_at(source, source, message(error), range.start, range.end)
+    let is_go = source.text.get(range.start..).is_some_and(|rest| {
+        [".Values", ".Release", ".Chart", ".Capabilities", ".Files"].iter().any(|field| rest.starts_with(field))
+    });
+    let help = is_go.then_some("a .j2 file is Jinja: write `values.name`, or drop the .j2 for a Go template");
+    help.into_iter().fold(point_at(source, source, message(error), range.start, range.end), Diagnostic::help)
 }
 
 /// An error of the engine while it ran the template `sources[file]`.
@@ -55,6 +70,11 @@ pub(super) fn engine(outermost: &Error, sources: &[Source], file: usize, context
     }
     let help = match error.kind() {
         ErrorKind::TemplateNotFound => Some("name a `.j2` file by its path below templates/".into()),
+        ErrorKind::UnknownFilter => {
+            let name = message.split(' ').nth(1);
+            let known = SPRIG_FILTERS.iter().find(|(sprig, _)| Some(*sprig) == name);
+            known.map(|(_, own)| format!("in Jinja, it is `{own}`"))
+        }
         _ => undefined.map(|path| match suggestion(path, context) {
             Some(path) => format!("did you mean `{path}`?"),
             None => "if it is optional, use `| default(...)` or `is defined`".into(),
@@ -74,7 +94,9 @@ fn message(error: &Error) -> String {
         (ErrorKind::OutOfFuel, _) => "this template takes too many steps or too much memory".into(),
         (ErrorKind::TemplateNotFound, _) => "there is no such template".into(),
         (_, Some(detail)) if detail.starts_with("unable to calculate") => "overflow or division by zero".into(),
-        (ErrorKind::InvalidOperation | ErrorKind::UndefinedError, Some(detail)) => detail.into(),
+        (ErrorKind::InvalidOperation | ErrorKind::UndefinedError | ErrorKind::UnknownFilter, Some(detail)) => {
+            detail.into()
+        }
         (kind, Some(detail)) => format!("{kind}: {detail}"),
         (kind, None) => kind.to_string(),
     }
