@@ -1,5 +1,6 @@
 //! Trees to block-style YAML.
 
+use super::cursor::is_unusual;
 use super::quote::{self, Quoting};
 use super::{format_float, key_order};
 
@@ -180,6 +181,11 @@ impl Writer<'_> {
         };
         self.out.push_str(mark);
         let mut column = if fold { self.out.chars().rev().take_while(|&c| c != '\n').count() } else { 0 };
+        let is_special = |byte: u8| is_unusual(byte) | matches!(byte, b'\n' | b'\'' | b'"' | b'\\');
+        if (!fold || column + text.len() <= FOLD_AFTER) && !text.bytes().fold(false, |any, byte| any | is_special(byte))
+        {
+            return self.out.extend([text, mark]);
+        }
         for (at, c) in text.char_indices() {
             let (before, after) = (&text[..at], &text[at + c.len_utf8()..]);
             let length = self.out.len();
@@ -231,7 +237,8 @@ impl Writer<'_> {
 
     fn indent(&mut self, indent: usize) {
         if self.out.len() <= self.most {
-            self.out.extend(std::iter::repeat_n(' ', indent));
+            self.out.extend(std::iter::repeat_n("        ", indent / 8));
+            self.out.push_str(&"        "[..indent % 8]);
         }
     }
 }

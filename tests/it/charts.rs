@@ -149,6 +149,42 @@ fn documents_are_cut_sorted_and_selected_as_by_helm() {
     assert_eq!(sandbox.read("ours/top/templates/z.yaml"), sandbox.read("theirs/top/templates/z.yaml"));
 }
 
+/// With enough templates for a second thread to parse them.
+fn wide_chart() -> Sandbox {
+    let sandbox = plain_chart();
+    for index in 0..40 {
+        sandbox.write(&format!("top/templates/m{index}.yaml"), &format!("kind: K\nplace: {{{{ add {index} 1 }}}}\n"));
+    }
+    sandbox
+}
+
+#[test]
+fn any_file_can_define_or_be_included_whenever_it_is_parsed() {
+    let sandbox = wide_chart();
+    let names = ["late", "blocked", "top/templates/b.txt", "top/templates/_blank.tpl", "top/templates/_full.tpl"];
+    let calls = names.map(|name| format!("# {{{{ include {name:?} . }}}}\n")).concat();
+    let hidden =
+        r#"{{ define "top/templates/_blank.tpl" }}kept{{ end }}{{ define "top/templates/_full.tpl" }}lost{{ end }}"#;
+    sandbox.write("top/templates/z.yaml", &format!("kind: Z\n{calls}{hidden}"));
+    sandbox.write("top/templates/a.yaml", "{{ define `late` }}defined{{ end }}# {{ block `blocked` . }}inner{{ end }}");
+    sandbox.write("top/templates/b.txt", "word: plain");
+    sandbox.write("top/templates/_blank.tpl", " ");
+    sandbox.write("top/templates/_full.tpl", "own");
+    let output = same_as_helm(&sandbox, "template r top").unwrap();
+    assert!(output.contains("# defined\n# inner\n# word: plain\n# kept\n# own"), "{output}");
+}
+
+#[test]
+fn the_first_broken_template_is_reported_whether_it_ran_or_not() {
+    let sandbox = wide_chart();
+    sandbox.write("top/templates/_unused.tpl", "{{ nosuch }}");
+    assert_eq!(same_as_helm(&sandbox, "template r top"), None);
+    sandbox.write("top/templates/z.yaml", "{{ fail `ran first` }}");
+    sandbox.waybill("template r top").fails().stderr_has("_unused.tpl:1");
+    sandbox.write("top/templates/m7.yaml", "{{ if }}");
+    sandbox.waybill("template r top").fails().stderr_has("m7.yaml:1");
+}
+
 #[test]
 fn a_release_is_named_as_by_helm() {
     let sandbox = plain_chart();

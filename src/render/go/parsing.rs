@@ -13,7 +13,7 @@ use crate::gotemplate::{MAX_PARTS, SyntaxError, Tree, Trees, may_define, parse};
 use crate::source::File;
 
 /// Below this, a second thread takes longer to start than it saves.
-const FILES_WORTH_A_THREAD: usize = 16;
+pub const FILES_WORTH_A_THREAD: usize = 16;
 
 /// What is known of one text. Equal files, such as the copies of a library chart, share it in all renders.
 pub struct Template {
@@ -34,27 +34,31 @@ pub struct Parsing {
 impl Parsing {
     /// Starts on the files, in this order.
     pub fn start(files: impl Iterator<Item = File>) -> Arc<Self> {
-        Self::start_rounds(files, 2)
+        let parsing = Self::new(files);
+        if parsing.files.len() >= FILES_WORTH_A_THREAD {
+            parsing.share(2);
+        }
+        parsing
     }
 
     /// Starts on the first round alone, and leaves the results for a later [`Self::start`].
     pub fn prepare(files: impl Iterator<Item = File>) {
-        Self::start_rounds(files, 1);
+        Self::new(files).share(1);
     }
 
-    fn start_rounds(files: impl Iterator<Item = File>, rounds: usize) -> Arc<Self> {
+    fn new(files: impl Iterator<Item = File>) -> Arc<Self> {
+        let files = files.map(|file| (file, OnceLock::new())).collect();
+        Arc::new(Self { files, next: 0.into(), parts: 0.into() })
+    }
+
+    fn share(self: &Arc<Self>, rounds: usize) {
         static HELPER: LazyLock<Sender<(Arc<Parsing>, usize)>> = LazyLock::new(|| {
             let (sender, jobs) = channel::<(Arc<Parsing>, usize)>();
             // If no thread can start, the caller does it all.
             let _ = std::thread::Builder::new().spawn(|| jobs.into_iter().for_each(|(job, rounds)| job.work(rounds)));
             sender
         });
-        let files = files.map(|file| (file, OnceLock::new())).collect();
-        let parsing = Arc::new(Self { files, next: 0.into(), parts: 0.into() });
-        if parsing.files.len() >= FILES_WORTH_A_THREAD {
-            let _ = HELPER.send((parsing.clone(), rounds));
-        }
-        parsing
+        let _ = HELPER.send((self.clone(), rounds));
     }
 
     /// Joins in until no task of the first `rounds` is left to take.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
-use super::parsing::Parsing;
+use super::parsing::{FILES_WORTH_A_THREAD, Parsing};
 use crate::diagnostic::Diagnostic;
 use crate::gotemplate::MAX_PARTS;
 use crate::package::Chart;
@@ -28,7 +28,10 @@ fn is_go(file: &&File) -> bool {
 
 /// Starts to read the Go templates among a package's files, for a render that will follow.
 pub fn prepare(files: &[File]) {
-    Parsing::prepare(files.iter().filter(is_go).cloned());
+    // Those of subcharts count, though which of them are switched on is not yet known.
+    if files.iter().filter(|file| file.path.contains("templates/")).count() >= FILES_WORTH_A_THREAD {
+        Parsing::prepare(files.iter().filter(is_go).cloned());
+    }
 }
 
 /// In Helm's order: the deepest first, and then backwards by name. The last definition wins, so a parent's does.

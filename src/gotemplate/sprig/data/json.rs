@@ -102,7 +102,10 @@ impl Writer {
 
     fn string(&mut self, text: &str) {
         self.out.push('"');
-        for c in text.chars() {
+        let is_plain = |byte: u8| matches!(byte, b' '..=b'~') && !matches!(byte, b'"' | b'\\' | b'<' | b'>' | b'&');
+        let (plain, rest) = text.split_at(text.bytes().position(|byte| !is_plain(byte)).unwrap_or(text.len()));
+        self.out.push_str(plain);
+        for c in rest.chars() {
             match c {
                 '"' | '\\' => self.out.extend(['\\', c]),
                 '\x08' | '\t' | '\n' | '\x0c' | '\r' => self.out.extend(['\\', b"btn fr"[c as usize - 8].into()]),
