@@ -1,4 +1,4 @@
-"""Times `template` on charts."""
+"""Times `template` or `render` on charts."""
 
 from __future__ import annotations
 
@@ -8,19 +8,20 @@ from pathlib import Path
 
 from . import timing
 
-TEMPLATE_FLAGS = ("--namespace", "demo", "--kube-version", "1.34.3", "--include-crds")
+FLAGS = {"template": ["--include-crds"], "render": []}
 
 
-def run(charts: list[Path], helm: Path, waybill: Path, runs: int) -> int:
+def run(charts: list[Path], helm: Path, waybill: Path, runs: int, verb: str) -> int:
     """Prints a row for each chart and a summary. Fails if waybill refuses a chart that Helm renders."""
     speeds: dict[Path, float] = {}
     savings: dict[Path, float] = {}
     failed = 0
     print(f"{'helm ms':>9} {'waybill ms':>10} {'faster':>7} {'helm MiB':>9} {'waybill MiB':>11} {'smaller':>7}  chart")
     for chart in charts:
-        arguments = ["template", "bench", str(chart.resolve()), *TEMPLATE_FLAGS]
+        arguments = ["bench", str(chart.resolve()), "--namespace", "demo", "--kube-version", "1.34.3"]
+        calls = [(program, [own, *arguments, *FLAGS[own]]) for program, own in ((helm, "template"), (waybill, verb))]
         try:
-            theirs, ours = timing.compare([helm, waybill], arguments, runs)
+            theirs, ours = timing.compare(calls, runs)
         except timing.Failure as failure:
             failed += failure.program != helm
             verdict = "skipped, Helm refuses" if failure.program == helm else "error: waybill refuses"

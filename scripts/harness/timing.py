@@ -27,10 +27,10 @@ class Failure(Exception):
         self.program = program
 
 
-def compare(programs: Sequence[Path], arguments: Sequence[str], runs: int) -> list[Cost]:
+def compare(calls: Sequence[tuple[Path, Sequence[str]]], runs: int) -> list[Cost]:
     """Each program's median time and its peak memory. They take turns, so that other load hits all alike."""
-    peaks = [measure(program, arguments).peak_kib for program in programs]
-    rounds = [[_run(program, arguments) for program in programs] for _ in range(runs)]
+    peaks = [measure(*call).peak_kib for call in calls]
+    rounds = [[_run(*call) for call in calls] for _ in range(runs)]
     return [Cost(statistics.median(times), peak) for times, peak in zip(zip(*rounds), peaks)]
 
 
