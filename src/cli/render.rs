@@ -66,10 +66,10 @@ impl Render {
 
         let rendering = loaded.render(&context)?;
         output::warn_of(&rendering.warnings);
-        let has_draws = !rendering.draws.is_empty();
+        let drawn = (!rendering.draws.is_empty()).then(|| rendering.pieces.clone());
         let mut set = rendering.into_set(&owner, &|_| None)?;
         set.hooks.retain(|_| !self.no_hooks);
-        let mut varying = if has_draws { stable::varying(&set, &loaded, &context)? } else { Vec::new() };
+        let mut varying = drawn.map_or(Ok(Vec::new()), |pieces| stable::varying(&set, &pieces, &loaded, &context))?;
         self.stamp(&mut set.objects)?;
         self.add_namespace(&mut set.objects, &owner);
 
@@ -87,8 +87,17 @@ impl Render {
                 "run them yourself when they are due",
             );
         }
-        let Some(folder) = &self.output_dir else { return output::print(&export::to_yaml(&objects)) };
-        let removed = export::folder::write(folder, &owner, &objects)?;
+        self.write(&owner, &objects)?;
+        // The process ends here, and freeing a large tree takes as long as printing it.
+        std::mem::forget((loaded, objects));
+        Ok(())
+    }
+
+    fn write(&self, owner: &Owner, objects: &[Object]) -> Result<()> {
+        let Some(folder) = &self.output_dir else {
+            return export::to_yaml_each(objects)?.iter().try_for_each(|text| output::print(text));
+        };
+        let removed = export::folder::write(folder, owner, objects)?;
         let (written, removed) = (count(objects.len(), "object"), count(removed, "file"));
         output::tell(&output::plain(&format!("Wrote {written} to {}, and removed {removed}.", folder.display())));
         Ok(())

@@ -43,9 +43,8 @@ pub struct Entry<'a> {
 
 /// The selected documents in Helm's order.
 pub fn entries<'a>(rendering: &'a Rendering, selection: &Selection) -> Result<Vec<Entry<'a>>> {
-    let size = |piece: &Piece| if let Content::Text(text) = &piece.content { text.len() } else { 0 };
     let pieces = &rendering.pieces;
-    let ranked = parallel::try_map(pieces, pieces.iter().map(size).sum(), |piece| ranked_entries(piece, selection))?;
+    let ranked = parallel::try_map(pieces, Piece::bytes(pieces), |piece| ranked_entries(piece, selection))?;
     let mut ranked: Vec<_> = ranked.into_iter().flatten().collect();
     ranked.sort_by(|a, b| a.0.cmp(&b.0));
     // Helm trims its last document before the hooks.

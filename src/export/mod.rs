@@ -5,4 +5,4 @@ pub mod gitops;
 pub mod helm;
 mod plain;
 
-pub use plain::to_yaml;
+pub use plain::{to_yaml, to_yaml_each};

@@ -89,10 +89,8 @@ impl Loaded {
         }
         if context.lookup.is_some() && !self.package.is_plain {
             // Helm installs `crds/` before it renders, so charts count on seeing those kinds.
-            let mut room = Room::DOCUMENTS;
-            for file in &verbatim {
-                file.documents(&mut room)?.iter().for_each(|crd| context.capabilities.add(Definition(crd)));
-            }
+            let crds = Verbatim::documents(&verbatim, &mut { Room::DOCUMENTS })?;
+            crds.into_iter().flatten().for_each(|crd| context.capabilities.add(Definition(crd)));
         }
         let context = &context;
         check_kube_version(&self.package, &context.capabilities)?;

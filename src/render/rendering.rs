@@ -1,18 +1,18 @@
 //! What a render yields, before it is printed or becomes a set.
 
-use std::cell::OnceCell;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use anyhow::Result;
 use serde_json::Value;
 
 use crate::diagnostic::Diagnostic;
 use crate::manifest::{self, Document, GroupKind, Owner, Scope, Set};
+use crate::parallel;
 use crate::source::File;
 use crate::yaml::{self, Room};
 
 /// The output of one Go template, or one object of a Jinja template.
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Piece {
     /// The template's path within the release.
     pub source: Arc<str>,
@@ -21,7 +21,7 @@ pub struct Piece {
 }
 
 /// Go templates print text, and Jinja templates build objects.
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Content {
     /// Any number of YAML documents.
     Text(String),
@@ -34,21 +34,44 @@ pub enum Content {
 pub struct Verbatim {
     /// The file, under its path within the release.
     pub file: File,
-    parsed: OnceCell<Vec<Value>>,
+    parsed: OnceLock<Vec<Value>>,
 }
 
 impl Verbatim {
     pub(super) fn new(file: File) -> Self {
-        Self { file, parsed: OnceCell::new() }
+        Self { file, parsed: OnceLock::new() }
     }
 
-    pub(super) fn documents(&self, room: &mut Room) -> Result<&[Value]> {
-        if let Some(parsed) = self.parsed.get() {
-            return Ok(parsed);
-        }
-        let parsed = yaml::read_json_within(&self.file.path, &self.file.text()?, room)?;
-        Ok(self.parsed.get_or_init(|| parsed))
+    /// The documents of each file.
+    pub(super) fn documents<'a>(files: &'a [Self], room: &mut Room) -> Result<Vec<&'a [Value]>> {
+        let unparsed = files.iter().filter(|file| file.parsed.get().is_none());
+        let bytes = unparsed.map(|Self { file, .. }| Ok(file.bytes()?.len())).sum::<Result<_>>()?;
+        parse_each(files, bytes, room, |Self { file, parsed }, room| {
+            if let Some(parsed) = parsed.get() {
+                return Ok(&parsed[..]);
+            }
+            let documents = yaml::read_json_within(&file.path, &file.text()?, room)?;
+            Ok(parsed.get_or_init(|| documents))
+        })
     }
+}
+
+/// Parses on two cores. Each text may fill what was left when it began, and then all must fit together.
+fn parse_each<'a, T: Sync, R: Send>(
+    texts: &'a [T],
+    bytes: usize,
+    room: &mut Room,
+    parse: impl Fn(&'a T, &mut Room) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    let shared = Mutex::new(room);
+    let room = || shared.lock().unwrap_or_else(PoisonError::into_inner);
+    parallel::try_map(texts, bytes, |text| {
+        let before = **room();
+        let mut own = before;
+        let parsed = parse(text, &mut own)?;
+        room().take(own.taken() - before.taken())?;
+        Ok(parsed)
+    })
 }
 
 /// All that a package yields.
@@ -82,26 +105,37 @@ impl Rendering {
         let mut add = |source: &Arc<str>, bodies: Vec<Value>| {
             documents.extend(bodies.into_iter().map(|body| Document { source: source.clone(), body }));
         };
+        Verbatim::documents(&self.verbatim, &mut room)?;
         for verbatim in self.verbatim {
-            verbatim.documents(&mut room)?;
             add(&verbatim.file.path, verbatim.parsed.into_inner().unwrap_or_default());
         }
-        for Piece { source, content } in self.pieces {
-            match content {
-                Content::Object(body) => add(&source, vec![body]),
-                Content::Text(text) => {
-                    for document in Piece::documents(&text) {
-                        let bodies = yaml::read_json_within(&source, &[document, "\n"].concat(), &mut room);
-                        add(&source, bodies.map_err(Piece::broken)?);
-                    }
-                }
-            }
+        let parsed = parse_each(&self.pieces, Piece::bytes(&self.pieces), &mut room, Piece::parse)?;
+        for (Piece { source, content }, parsed) in self.pieces.into_iter().zip(parsed) {
+            add(&source, if let Content::Object(body) = content { vec![body] } else { parsed });
         }
         Ok(documents)
     }
 }
 
 impl Piece {
+    /// How much text they hold.
+    pub fn bytes(pieces: &[Self]) -> usize {
+        pieces.iter().map(|piece| piece.text().len()).sum()
+    }
+
+    fn text(&self) -> &str {
+        if let Content::Text(text) = &self.content { text } else { "" }
+    }
+
+    fn parse(&self, room: &mut Room) -> Result<Vec<Value>> {
+        let mut bodies = Vec::new();
+        for document in Self::documents(self.text()) {
+            bodies
+                .extend(yaml::read_json_within(&self.source, &[document, "\n"].concat(), room).map_err(Self::broken)?);
+        }
+        Ok(bodies)
+    }
+
     /// Cuts a template's output as Helm does: at any line that starts with `---`, whatever follows on that line, since
     /// trim markers often pull the next line up to it. Each document is read with one line break added.
     pub fn documents(text: &str) -> impl Iterator<Item = &str> {

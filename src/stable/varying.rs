@@ -1,24 +1,39 @@
 //! Finds what differs from one render of the same inputs to the next.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 
 use super::certificates::subjects;
 use super::leaves::{leaves, overwrite};
-use crate::manifest::{ObjectId, Set};
-use crate::render::{Context, Draws, Loaded};
+use crate::manifest::{self, GroupKind, ObjectId, Scope, Set};
+use crate::render::{Context, Draws, Loaded, Piece, Rendering};
 
-/// The objects of `set` that another run without a cluster would render differently.
-pub fn varying(set: &Set, loaded: &Loaded, context: &Context) -> Result<Vec<ObjectId>> {
+/// The objects of `set` that another run without a cluster would render differently. `pieces` are what it came from.
+pub fn varying(set: &Set, pieces: &[Piece], loaded: &Loaded, context: &Context) -> Result<Vec<ObjectId>> {
     let again = |draws: Draws| {
-        loaded.render(&Context { draws: draws.later(), ..context.clone() })?.into_set(context.owner, &|_| None)
+        let again = loaded.render(&Context { draws: draws.later(), ..context.clone() })?.pieces;
+        // To parse the rest, CRDs above all, would take longer than the render.
+        let (mut changed, others) = (by_source(pieces), by_source(&again));
+        changed.retain(|source, pieces| others.get(source) != Some(pieces));
+        let pieces = again.into_iter().filter(|piece| changed.contains_key(&*piece.source)).collect();
+        anyhow::Ok((changed, Rendering { pieces, ..Rendering::default() }.into_documents()?))
     };
-    let again = again(Draws::stand_ins()).or_else(|_| again(Draws::default()))?;
+    let (changed, documents) = again(Draws::stand_ins()).or_else(|_| again(Draws::default()))?;
+    let cluster_wide: HashSet<_> =
+        set.all().filter(|object| object.id.namespace.is_empty()).map(|object| object.id.group_kind()).collect();
+    let scope = |kind: &GroupKind| cluster_wide.contains(kind).then_some(Scope::Cluster);
+    let (again, _) = manifest::gather(documents, context.owner, &scope);
+
     let mut others = HashMap::<_, Vec<_>>::new();
     again.all().for_each(|object| others.entry(&object.id).or_default().push(&object.body));
-    let differing = set.all().filter(|object| !others.get(&object.id).is_some_and(|all| all.contains(&&object.body)));
+    let suspects = set.all().filter(|object| changed.contains_key(&*object.source));
+    let differing = suspects.filter(|object| !others.get(&object.id).is_some_and(|all| all.contains(&&object.body)));
     Ok(differing.map(|object| object.id.clone()).collect())
+}
+
+fn by_source(pieces: &[Piece]) -> HashMap<&str, &[Piece]> {
+    pieces.chunk_by(|a, b| a.source == b.source).map(|pieces| (&*pieces[0].source, pieces)).collect()
 }
 
 /// Stands in for a render that cannot be repeated: the stored set, with the values of `one` where `other` shows

@@ -29,7 +29,11 @@ impl Cursor<'_> {
             if folds && last_line_folds {
                 fold(&mut text, gap);
             } else {
-                text.extend(breaks(gap.trim_end_matches(' ')));
+                match gap.as_bytes() {
+                    // Only the indentation follows, as after most lines.
+                    [b'\n', rest @ ..] if rest.len() == indent as usize => text.push('\n'),
+                    _ => text.extend(breaks(gap)),
+                }
             }
             let line = self.at;
             self.pass_line();

@@ -222,8 +222,10 @@ impl Writer<'_> {
             Some(rest) if rest.is_empty() || rest.ends_with('\n') => "+\n",
             Some(_) => "\n",
         });
-        for line in text.split_inclusive('\n') {
-            if line != "\n" {
+        let mut start = 0;
+        for end in memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1).chain([text.len()]) {
+            let line = &text[std::mem::replace(&mut start, end)..end];
+            if !matches!(line, "" | "\n") {
                 self.indent(indent);
             }
             self.out.push_str(line);

@@ -153,7 +153,7 @@ fn documents_are_cut_sorted_and_selected_as_by_helm() {
 fn wide_chart() -> Sandbox {
     let sandbox = plain_chart();
     for index in 0..40 {
-        sandbox.write(&format!("top/templates/m{index}.yaml"), &format!("kind: K\nplace: {{{{ add {index} 1 }}}}\n"));
+        sandbox.write(format!("top/templates/m{index}.yaml"), format!("kind: K\nplace: {{{{ add {index} 1 }}}}\n"));
     }
     sandbox
 }
@@ -165,7 +165,7 @@ fn any_file_can_define_or_be_included_whenever_it_is_parsed() {
     let calls = names.map(|name| format!("# {{{{ include {name:?} . }}}}\n")).concat();
     let hidden =
         r#"{{ define "top/templates/_blank.tpl" }}kept{{ end }}{{ define "top/templates/_full.tpl" }}lost{{ end }}"#;
-    sandbox.write("top/templates/z.yaml", &format!("kind: Z\n{calls}{hidden}"));
+    sandbox.write("top/templates/z.yaml", format!("kind: Z\n{calls}{hidden}"));
     sandbox.write("top/templates/a.yaml", "{{ define `late` }}defined{{ end }}# {{ block `blocked` . }}inner{{ end }}");
     sandbox.write("top/templates/b.txt", "word: plain");
     sandbox.write("top/templates/_blank.tpl", " ");
@@ -293,6 +293,38 @@ fn jinja_and_go_templates_share_a_chart_and_its_subcharts() {
         let outcome = sandbox.waybill(&format!("{command} r top")).succeeds();
         outcome.stdout_has("go top top").stdout_has("j2 top top").stdout_has("go sub top").stdout_has("j2 sub top");
     }
+}
+
+#[test]
+fn render_names_just_the_objects_that_differ_from_run_to_run() {
+    let sandbox = Sandbox::new();
+    let object = |api: &str, kind: &str, name: &str, word: &str| {
+        format!("---\napiVersion: {api}\nkind: {kind}\nmetadata:\n  name: {name}\ndata:\n  word: {word}\n")
+    };
+    let map = |name: &str, word: &str| object("v1", "ConfigMap", name, word);
+    let names = json!({"kind": "Region", "plural": "regions"});
+    let crd = json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": "regions.example.com"},
+        "spec": {"group": "example.com", "scope": "Cluster", "names": names},
+    });
+    let mixed = [
+        map("drawn", "{{ randAlpha 20 }}"),
+        map("beside", "same"),
+        object("example.com/v1", "Region", "wide", "same"),
+        map("renamed-{{ randAlpha 20 | lower }}", "same"),
+    ];
+    sandbox
+        .write("top/crds/region.json", crd.to_string())
+        .write("top/templates/mixed.yaml", mixed.concat())
+        .write("top/templates/dated.yaml", map("dated", "{{ now | date `2006` | quote }}"))
+        .write("top/templates/fixed.yaml", map("fixed", "same"));
+
+    let warning = sandbox.waybill("render r top").succeeds().stderr;
+
+    let named: Vec<_> = warning.lines().filter_map(|line| line.strip_prefix("  ")?.split('-').next()).collect();
+    assert_eq!(named, ["ConfigMap default/dated", "ConfigMap default/drawn", "ConfigMap default/renamed"], "{warning}");
 }
 
 #[test]

@@ -186,7 +186,7 @@ fn a_folder_for_kustomize_is_refused() {
     for name in ["kustomization.yaml", "overlay/kustomization.yml", "Kustomization"] {
         let sandbox = Sandbox::new();
         sandbox.write_objects("app/a.yaml", &[&config_map("a", "1")]);
-        sandbox.write(&format!("app/{name}"), "resources: [a.yaml]\nnamePrefix: prod-\n");
+        sandbox.write(format!("app/{name}"), "resources: [a.yaml]\nnamePrefix: prod-\n");
         sandbox.waybill("render demo app").fails().stderr_has(&format!("{name} is for kustomize"));
     }
 }
