@@ -7,6 +7,7 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 
 use super::Package;
+use super::load::{describe_escapes, read_chart_folder};
 use crate::semver::Version;
 use crate::source::{Allowance, File};
 use crate::values::{self, Value};
@@ -38,8 +39,8 @@ impl Versions {
     }
 
     fn pack_folder(&self, folder: &Path) -> Result<Packed> {
-        let found = super::read_chart_folder(folder, &Allowance::default())?;
-        let (mut files, warnings) = (found.files, super::describe_escapes(found.escapes));
+        let found = read_chart_folder(folder, &Allowance::default())?;
+        let (mut files, warnings) = (found.files, describe_escapes(found.escapes));
         // Tools that stream an archive expect the metadata first.
         files.sort_by_key(|file| &*file.path != "Chart.yaml");
         let chart = files.first_mut().filter(|file| &*file.path == "Chart.yaml");
