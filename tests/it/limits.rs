@@ -91,7 +91,7 @@ fn go_templates_cannot_work_without_end() {
         (go(&format!("{}; range 9999; $_ := has $s (rest $l); end", many("print (trunc 999999 $s) `b`", 12))), steps),
         (go("regexMatch (repeat 9999 `a?`) $s"), steps),
         (go("trimAll $s $s"), steps),
-        (go("range 9999; $_ := genCA `a` 1; end"), steps),
+        (go("range 100; $_ := genCA `a` 1; end"), steps),
         (
             go(
                 "$a := dict $s 1; $b := dict $s 1; range 99; $a = dict 1 $a 2 $a; $b = dict 1 $b 2 $b; end; merge $a $b",

@@ -33,7 +33,7 @@ pub fn derive(args: Args) -> Result<Value> {
         let name = text::to_bytes(name);
         [SCOPE, &(name.len() as u32).to_be_bytes(), &name].concat()
     };
-    budget::spend(budget::SLOW_CALL)?;
+    budget::spend(2 * budget::SLOW_CALL)?;
     let mut key = [0; 64];
     scrypt::scrypt(&text::to_bytes(password), &scoped(user), &scrypt::Params::new(15, 8, 2)?, &mut key)?;
     let message = [&scoped(site)[..], &counter.to_be_bytes()].concat();
