@@ -137,3 +137,21 @@ fn the_environments_proxy_spares_a_local_cluster_and_the_kubeconfigs_spares_none
     cluster.write("proxied", proxied.to_string());
     cluster.waybill("list").env("KUBECONFIG", "proxied").env("NO_PROXY", "*").succeeds();
 }
+
+#[test]
+fn a_missing_kubeconfig_or_context_is_named_with_a_way_out() {
+    let sandbox = Sandbox::new();
+    let config: Value = serde_json::from_str(&sandbox.read(sandbox.kubeconfig())).unwrap();
+    sandbox.write("unset", config.with("current-context", "").to_string()).write("folder/file", "");
+
+    for (flags, said) in [
+        ("--kubeconfig absent", "there is no file absent\nhelp: name one with --kubeconfig"),
+        ("--kube-context nowhere", "has no context \"nowhere\"\nhelp: choose one with --kube-context; it has test"),
+        ("--kube-context tesd", "help: did you mean \"test\"?"),
+        ("--kubeconfig unset", "has no current context\nhelp: choose one with --kube-context"),
+        ("--kubeconfig folder", "cannot load the kubeconfig folder: Is a directory"),
+    ] {
+        one_error(sandbox.waybill(&format!("list {flags}")).fails()).stderr_has(said);
+    }
+    sandbox.waybill("list").env("KUBECONFIG", "").fails().stderr_has(".kube/config\nhelp: ");
+}
