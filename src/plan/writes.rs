@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::guard::dependency::{Changes, Wait};
-use super::guard::{compatibility, immutable, node_port, ownership, rejection, schema};
+use super::guard::{compatibility, immutable, node_port, ownership, rejection, schema, size};
 use super::{Action, Refusal, Write};
 use crate::cluster::Problem;
 use crate::crd::{Definition, Rules};
@@ -97,6 +97,7 @@ pub(super) fn plan<'a>(
             Ok(at) => at,
             Err(_) => continue,
         };
+        writes.warnings.extend(size::warning(object));
         writes.waits_for_admission |= wait == Some(Wait::Admission);
         let stage = if wait == Some(Wait::Admission) { Stage::CustomResources } else { object.stage() };
         let deployed = before.filter(|before| before.status == Status::Deployed);

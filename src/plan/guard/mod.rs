@@ -10,6 +10,7 @@ pub mod ownership;
 pub mod package;
 pub mod rejection;
 pub mod schema;
+pub mod size;
 pub mod volume;
 
 use super::{Refusal, Remedy};

@@ -115,3 +115,14 @@ fn a_priority_class_gets_a_new_value_by_being_recreated() {
 
     assert_eq!(cluster.get(&class(2))["value"], 2);
 }
+
+#[test]
+fn an_object_that_may_be_too_large_to_store_is_warned_of() {
+    let cluster = Cluster::new();
+    let notes = crd_with_fields(&cluster.group, "Note", json!({"size": {"type": "string"}}));
+    let note = |kib: usize| resource(&notes, "long").with("spec.size", "x".repeat(kib * 1024));
+    cluster.apply(&[&notes, &note(1400)], "").succeeds().never_says("most clusters store");
+
+    cluster.diff(&[&notes, &note(1600)], "").succeeds().stderr_has("most clusters store");
+    cluster.apply(&[&notes, &note(1600)], "").fails().stderr_has("most clusters store").stderr_has("too large");
+}
