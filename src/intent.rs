@@ -1,5 +1,6 @@
 //! What a run is asked to do. `diff`, `apply` and `uninstall` differ only in this.
 
+use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
 use crate::cluster::Meta;
@@ -32,6 +33,8 @@ pub struct Desired {
     pub imported: Vec<(Revision, Summary)>,
     /// The uid of the newest of those records.
     pub adopting: Option<String>,
+    /// In a preview, the objects that an adoption would make the release's before the run.
+    pub presumed: BTreeSet<ObjectId>,
     /// The key of the seals.
     pub seal_key: SealKey,
 }
@@ -56,6 +59,7 @@ impl Desired {
             revision: Some(revision),
             imported: Vec::new(),
             adopting: None,
+            presumed: BTreeSet::new(),
         }
     }
 }
@@ -190,6 +194,14 @@ impl<'a> Intent<'a> {
     /// The same intent, once the hooks before the steps have run.
     pub fn without_hooks(self) -> Self {
         Self { is_past_hooks: true, ..self }
+    }
+
+    /// A live object as the run would find it.
+    pub fn presuming(&self, id: &ObjectId, mut live: Option<Meta>) -> Option<Meta> {
+        if let Some(live) = live.as_mut().filter(|_| self.desired.presumed.contains(id)) {
+            live.presume_owned_by(self.owner);
+        }
+        live
     }
 
     /// Whether a hook runs in this run.

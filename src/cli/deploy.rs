@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use clap::Args;
 
-use super::connection::Connection;
+use super::connection::{Connection, Missing};
 use super::progress::Progress;
 use super::{outcome, output};
 use crate::execute::Session;
@@ -114,10 +114,16 @@ impl Running {
         purpose: Purpose,
         conclude: impl Fn(&Plan<'_>, &Owner) -> T,
     ) -> Result<T> {
-        connection.with_release(name, async |client, owner| {
+        let outcome = connection.with_release(name, async |client, owner| {
             let report = &Progress::default();
             let session = &Session { client, report, timeout: self.timeout, backup_dir: self.backup_dir() };
             Job { session, owner, goal, policy, purpose }.run(|plan| conclude(plan, owner)).await
+        });
+        outcome.map_err(|error| match goal {
+            Goal::Package(..) if error.is::<Missing>() => {
+                anyhow!("{error}\nhelp: check the name and -n first; only for a new release, pass --install")
+            }
+            _ => error,
         })
     }
 

@@ -70,6 +70,16 @@ impl Meta {
         self.managers().any(|manager| manager == owner.manager())
     }
 
+    /// Whether Kubernetes' own controllers wrote all of it.
+    pub fn is_made_by_kubernetes(&self) -> bool {
+        !self.managed_fields.is_empty() && self.managers().all(|manager| manager == "kube-controller-manager")
+    }
+
+    /// Makes it read as it will once the release has adopted the object.
+    pub fn presume_owned_by(&mut self, owner: &Owner) {
+        self.managed_fields.push(Manager { manager: owner.manager().into() });
+    }
+
     /// The other releases whose field managers it carries.
     pub fn other_owners(&self, owner: &Owner) -> Vec<Owner> {
         self.managers().filter(|manager| *manager != owner.manager()).filter_map(Owner::from_manager).collect()

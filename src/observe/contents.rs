@@ -77,7 +77,8 @@ fn is_transient(GroupKind { group, kind }: &GroupKind) -> bool {
     )
 }
 
-fn is_default(id: &ObjectId) -> bool {
+/// Whether Kubernetes puts an object of this name into every namespace.
+pub fn is_default(id: &ObjectId) -> bool {
     (id.is("", "ServiceAccount") && id.name == "default") || (id.is("", "ConfigMap") && id.name == "kube-root-ca.crt")
 }
 

@@ -27,7 +27,7 @@ pub(super) async fn try_out<'a>(client: &Client, kinds: &Kinds<'_>, intent: Inte
             client.create::<Partial>(at.collection(), &hook.object.body, Mode::DryRun)
         );
         let objection = live.as_ref().err().cloned().or(created.err().filter(|_| !adopts));
-        HookTrial { hook, live: live.unwrap_or_default(), objection }
+        HookTrial { hook, live: intent.presuming(&hook.object.id, live.unwrap_or_default()), objection }
     })
     .await
 }

@@ -18,7 +18,7 @@ use crate::cluster::{Catalog, Client, Collection, concurrently};
 use crate::intent::{Intent, Occasion};
 use crate::manifest::{Object, ObjectId};
 use crate::release::Record;
-pub use contents::{Claim, Occupant, holds_data, occupants, resources};
+pub use contents::{Claim, Occupant, holds_data, is_default, occupants, resources};
 pub use dropped::{Dropped, Remains};
 pub use helm::live_release as live_helm_release;
 pub use hooks::HookTrial;
@@ -70,7 +70,8 @@ pub async fn observe<'a>(
     let asked: Vec<_> = objects.iter().map(as_rendered).chain(unwanted.iter().map(|id| (*id, None))).collect();
     let (mut live, missing_namespaces) =
         futures::join!(presence::read(client, catalog, &asked), missing_namespaces(client, intent, record));
-    let unwanted = unwanted.into_iter().zip(live.split_off(objects.len())).collect();
+    let unwanted = unwanted.into_iter().zip(live.split_off(objects.len()));
+    let unwanted = unwanted.map(|(id, live)| (id, live.map(|live| intent.presuming(id, live)))).collect();
 
     let staying = live.iter().flatten().flatten().filter(|meta| meta.is_owned_by(intent.owner));
     let staying: HashSet<String> = staying.map(|meta| meta.uid.clone()).collect();

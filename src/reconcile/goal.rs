@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use anyhow::{Context as _, Result, bail, ensure};
 
-use super::Job;
+use super::{Job, Purpose};
 use crate::cluster::Catalog;
 use crate::execute::Event;
 use crate::intent::{Desired, Occasion};
@@ -79,13 +79,17 @@ pub(super) struct UnfinishedAdoption {
 
 impl Job<'_> {
     pub(super) async fn desired(&self, catalog: &Catalog, past: &Past) -> Result<Desired> {
-        let may_read_helm = self.policy.take_ownership && self.purpose != super::Purpose::Execute;
+        let may_read_helm = self.policy.take_ownership && self.purpose != Purpose::Execute;
         if past.helm.is_live() && !matches!(self.goal, Goal::Adoption { .. }) && !may_read_helm {
+            let unfinished = self.unfinished_adoption(catalog, past).await;
+            if let (Goal::Nothing, Purpose::Preview(_), Some(unfinished)) = (self.goal, self.purpose, unfinished) {
+                return self.uninstalled_once_adopted(catalog, past, unfinished).await;
+            }
             bail!(ManagedByHelm {
                 name: self.owner.name().into(),
                 namespace: self.owner.namespace().into(),
                 alternative: if matches!(self.goal, Goal::Package(..)) { ", or pass --take-ownership" } else { "" },
-                unfinished: self.unfinished_adoption(catalog, past).await,
+                unfinished,
             });
         }
         let mut desired = match self.goal {
@@ -109,11 +113,7 @@ impl Job<'_> {
             }
             None => (None, false, false),
         };
-        ensure!(
-            terms.must_exist != Some(true) || previous.is_some(),
-            "{}\nhelp: pass --install",
-            NotFound(self.owner.clone())
-        );
+        ensure!(terms.must_exist != Some(true) || previous.is_some(), NotFound(self.owner.clone()));
         ensure!(
             terms.must_exist != Some(false) || !exists,
             "release {release:?} exists already\nhelp: use `waybill upgrade`"
@@ -229,6 +229,20 @@ impl Job<'_> {
         // It must take no more than the interrupted run set out to.
         let all = self.adopted(catalog, past, true).await.ok()?.objects;
         Some(UnfinishedAdoption { with_crds: all.iter().all(|object| inventory.objects.contains(&object.id)) })
+    }
+
+    /// A preview cannot finish the adoption, so it counts as the release's what the adoption would take.
+    async fn uninstalled_once_adopted(
+        &self,
+        catalog: &Catalog,
+        past: &Past,
+        adoption: UnfinishedAdoption,
+    ) -> Result<Desired> {
+        let Desired { objects, hooks, .. } = self.adopted(catalog, past, adoption.with_crds).await?;
+        self.session.report.event(Event::Note("An adoption from Helm was interrupted, and would be finished first."));
+        let taken = objects.iter().chain(hooks.iter().map(|hook| &hook.object));
+        let presumed = taken.map(|object| object.id.clone()).collect();
+        Ok(Desired { hooks, presumed, occasion: Some(Occasion::Uninstall), ..Desired::default() })
     }
 
     async fn only_hooks(&self, past: &Past, occasion: Occasion) -> Result<Desired> {

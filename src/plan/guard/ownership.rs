@@ -1,6 +1,6 @@
 //! An object that belongs to someone else is not overwritten.
 
-use crate::intent::Intent;
+use crate::intent::{Intent, Occasion};
 use crate::manifest::{ObjectId, Owner};
 use crate::observe::Trial;
 use crate::plan::{Action, Refusal};
@@ -35,7 +35,11 @@ pub fn check(intent: Intent<'_>, trial: &Trial<'_>) -> Result<Action, Refusal> {
 pub fn not_owned(intent: Intent<'_>, id: &ObjectId, whose: Option<&str>) -> Refusal {
     Refusal::new(format!("these objects exist, and release {:?} does not own them", intent.owner.name()))
         .naming([whose.map_or_else(|| id.to_string(), |whose| format!("{id}, managed by {whose}"))])
-        .help("pass --take-ownership to take them over")
+        .help(match intent.desired.occasion {
+            Some(Occasion::Uninstall) => "they have the names of hooks: remove them, or pass --no-hooks",
+            Some(Occasion::Test) => "they have the names of tests: remove them, or leave those out with --filter",
+            _ => "pass --take-ownership to take them over",
+        })
 }
 
 pub fn releases(owners: &[Owner]) -> String {

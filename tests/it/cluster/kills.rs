@@ -1,5 +1,6 @@
 //! A run is cut off at each of its writes in turn. What follows must end as if nothing had happened.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -130,6 +131,22 @@ fn an_uninstall_takes_no_crd_that_the_adoption_left_out() {
     cluster.waybill(UNINSTALL).succeeds();
 
     assert_eq!(cluster.picture(), [r#"CRD ["v1"]"#]);
+}
+
+#[test]
+fn a_dry_run_shows_the_uninstall_that_follows_an_interrupted_adoption() {
+    let cluster = Cluster::new();
+    cluster.write_shop(false);
+    cluster.helm("install app one").succeeds();
+    assert!(kill_after(&cluster, "adopt app", 1));
+    cluster.set_lock(None);
+
+    let preview = cluster.waybill(&format!("{UNINSTALL} --dry-run")).succeeds().wrote_nothing();
+    let run = cluster.waybill(UNINSTALL).succeeds();
+
+    let foreseen: BTreeSet<_> = preview.stderr.lines().filter_map(|line| line.strip_prefix("would delete ")).collect();
+    let deleted: BTreeSet<_> = run.stderr.lines().filter_map(|line| line.strip_suffix(" deleted")).collect();
+    assert!(deleted.len() > 3 && foreseen == deleted, "{preview}\n{run}");
 }
 
 #[test]

@@ -15,6 +15,9 @@ fn a_missing_release_is_traced_to_its_namespace_or_its_spelling() {
     for command in ["status", "history", "get values", "rollback", "test", "uninstall"] {
         cluster.waybill(&format!("{command} {name}")).fails().stderr_has(&format!("of this name in {other}"));
     }
+    cluster.write_objects("set.yaml", &[&config_map("a", "1")]);
+    let upgrade = cluster.waybill(&format!("upgrade {name} set.yaml")).fails();
+    upgrade.stderr_has(&format!("of this name in {other}")).stderr_has("-n first");
     cluster.waybill(&format!("uninstall {name} --ignore-not-found")).succeeds().wrote_nothing();
 
     let local = cluster.user("local", json!([rule("", &["configmaps", "secrets"], &["get", "list"])]));
@@ -28,6 +31,9 @@ fn a_missing_release_is_traced_to_helm_an_uninstall_or_a_lost_inventory() {
     cluster.write_chart_with_crd("shop", "crds", &crd(&cluster.group, "Widget"));
     cluster.helm("install app shop").succeeds();
     cluster.waybill("status app").fails().stderr_has(&format!("`waybill adopt app -n {}`", cluster.namespace));
+    for command in ["uninstall app", "uninstall app --dry-run", "test app"] {
+        cluster.waybill(command).is_refused().stderr_has("waybill adopt app").never_says("--take-ownership");
+    }
 
     cluster.waybill("adopt app").succeeds();
     cluster.delete(&inventory("app"));
@@ -67,4 +73,15 @@ fn a_run_of_no_tests_is_not_called_a_pass() {
 
     cluster.waybill("test app").succeeds().stderr_has("has no test").never_says("passed");
     cluster.waybill("test app --filter name=typo").succeeds().stderr_has("no test matches");
+}
+
+#[test]
+fn a_hook_whose_name_is_taken_gets_advice_that_the_command_can_follow() {
+    let cluster = Cluster::new();
+    cluster.install(&[&config_map("a", "1"), &config_map("late", "1").annotated("helm.sh/hook", "test,pre-delete")]);
+    cluster.create(&config_map("late", "theirs"));
+
+    cluster.waybill("test app").is_refused().stderr_has("--filter").never_says("--take-ownership");
+    cluster.uninstall("").is_refused().stderr_has("--no-hooks").never_says("--take-ownership");
+    cluster.uninstall("--no-hooks").succeeds();
 }
