@@ -14,6 +14,13 @@ use crate::observe::Occupant;
 use crate::words::{count, shell_word};
 use crate::{fields, yaml};
 
+/// What the objects are saved from.
+#[derive(Clone, Copy)]
+pub(super) enum Threat {
+    Deletion,
+    NewSchema,
+}
+
 /// The states of objects that are on disk already.
 #[derive(Default)]
 pub(super) struct Backups(HashSet<String>);
@@ -27,7 +34,7 @@ impl Backups {
 }
 
 impl Run<'_> {
-    pub(super) async fn back_up(&self, mut objects: Vec<&Occupant>) -> Result<()> {
+    pub(super) async fn back_up(&self, mut objects: Vec<&Occupant>, threat: Threat) -> Result<()> {
         objects.retain(|object| self.backups.borrow_mut().add(&object.meta));
         let read = concurrently(&objects, async |object| {
             let body = self.client.get::<Value>(&object.at).await;
@@ -46,9 +53,12 @@ impl Run<'_> {
         let path = save(folder, &name, &documents.concat())
             .with_context(|| format!("cannot write a backup in {}", folder.display()))?;
         let (number, path) = (count(documents.len(), "object"), shell_word(&path.to_string_lossy()));
-        self.session.report.event(Event::Note(&format!(
-            "Backed up {number}. Once their CRD or Namespace is back, restore them with: kubectl apply -f {path}"
-        )));
+        let when = match threat {
+            Threat::Deletion => "Once their CRD or Namespace is back",
+            Threat::NewSchema => "Once they are edited to fit the new CRD, or the old one is back",
+        };
+        let note = format!("Backed up {number}. {when}, restore them with: kubectl apply -f {path}");
+        self.session.report.event(Event::Note(&note));
         Ok(())
     }
 }

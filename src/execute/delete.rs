@@ -7,6 +7,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
+use super::backup::Threat;
 use super::{Progress, Run, Verb};
 use crate::cluster::{ApiError, Meta, Partial, Problem, Propagation};
 use crate::crd::Definition;
@@ -83,15 +84,9 @@ impl Run<'_> {
         let Some(body) = self.client.get::<Value>(&removal.at).await.map_err(failure(id))? else { return Ok(()) };
         let is_guarded = holds_data(id, &body) && !self.intent.policy.with_volumes;
         if is_guarded || self.intent.spares(id, &Meta::of(&body)).is_some() {
-            return Err(self.overtaken(id));
+            return Err(failure(id)(self.overtaken()));
         }
         Ok(())
-    }
-
-    /// Stops the run, which is then planned again.
-    pub(super) fn overtaken(&self, id: &ObjectId) -> anyhow::Error {
-        self.is_outdated.set(true);
-        anyhow!("{id}: it changed during the run, and was not deleted")
     }
 
     /// The pods of a finished Job are gone at once, while those of a running workload take their grace period.
@@ -130,7 +125,7 @@ impl Run<'_> {
             let problem = format!("{id} was not deleted, since these appeared during the run");
             bail!(Refusal::new(problem).naming(foreign.iter().map(|one| &one.id)));
         }
-        self.back_up(foreign).await
+        self.back_up(foreign, Threat::Deletion).await
     }
 
     pub(super) async fn let_go(&self, removal: &Removal<'_>) -> Result<Progress> {

@@ -68,7 +68,7 @@ pub trait Report {
 /// Awaits `work` until `deadline`, and says what it waits for if that takes a while.
 pub(crate) async fn patiently<T>(
     report: &dyn Report,
-    what: &str,
+    what: impl FnOnce() -> String,
     deadline: tokio::time::Instant,
     work: impl Future<Output = T>,
 ) -> Option<T> {
@@ -76,6 +76,6 @@ pub(crate) async fn patiently<T>(
     if let Ok(outcome) = tokio::time::timeout(std::time::Duration::from_secs(2), &mut work).await {
         return outcome.ok();
     }
-    report.event(Event::Waiting(what));
+    report.event(Event::Waiting(&what()));
     work.await.ok()
 }

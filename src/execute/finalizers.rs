@@ -28,7 +28,7 @@ pub async fn await_absence(
         }
         _ => Some(()),
     });
-    match patiently(report, &format!("{id} to be deleted"), deadline, watch).await {
+    match patiently(report, || format!("{id} to be deleted"), deadline, watch).await {
         Some(outcome) => outcome.map_err(|error| anyhow!("{id}: deleting: {}", error.cause())),
         None => bail!("timed out waiting for the deletion of {}", held(id, &finalizers)),
     }
@@ -82,7 +82,10 @@ impl Run<'_> {
                 .report
                 .event(Event::Warning(&format!("skipping the cleanup of {}", held(id, &meta.finalizers))));
         }
-        self.amend(at, patch).await.map_err(|error| anyhow!("{id}: removing its finalizers: {}", error.cause()))
+        self.amend(at, patch)
+            .await
+            .map(drop)
+            .map_err(|error| anyhow!("{id}: removing its finalizers: {}", error.cause()))
     }
 
     /// Resources that descend from deleted ones need the operator for their finalizers too. Where their CRD is

@@ -1,12 +1,12 @@
 //! Running hooks.
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::json;
 use tokio::time::Instant;
 
 use super::retry::{CACHE_LAG, retry_while};
 use super::{Event, Run, all_of};
-use crate::cluster::{ApiError, Meta, Mode, Partial, Problem, Propagation, concurrently};
+use crate::cluster::{ApiError, Meta, Problem, Propagation, concurrently};
 use crate::fields::Takeover;
 use crate::intent::has_keep_policy;
 use crate::manifest::Cleanup;
@@ -36,7 +36,9 @@ impl Run<'_> {
         });
         self.deadline.set(Instant::now() + self.session.timeout);
         let cleaned = concurrently(spent, async |(step, _)| match self.client.meta(&step.at).await? {
-            Some(live) if live.is_owned_by(self.intent.owner) => self.remove_hook(step, &live).await,
+            Some(live) if live.is_owned_by(self.intent.owner) && is_removable(step, &live) => {
+                self.remove_hook(step, &live).await
+            }
             _ => Ok(()),
         });
         let cleaned = cleaned.await;
@@ -46,28 +48,37 @@ impl Run<'_> {
     async fn run_hook(&self, step: &HookStep<'_>) -> Result<()> {
         let (client, report, object) = (self.client, self.session.report, &step.hook.object);
         let failure = |error: ApiError| anyhow!("hook {} ({}): {}", object.id, object.source, error.cause());
-        if let Some(live) = client.meta(&step.at).await.map_err(failure)? {
+        let not_owned = || {
+            // A CRD that is there already serves as well, and Helm would not change it either.
+            ensure!(
+                object.id.is_crd(),
+                "hook {}: an object of that name exists, and the release does not own it",
+                object.id
+            );
+            Ok(())
+        };
+        let mut seen = client.meta(&step.at).await.map_err(failure)?;
+        if let Some(live) = &seen {
             if !live.is_owned_by(self.intent.owner) {
                 if !self.intent.policy.take_ownership {
-                    // A CRD that is there already serves as well, and Helm would not change it either.
-                    if object.id.is_crd() {
-                        return Ok(());
-                    }
-                    bail!("hook {}: an object of that name exists, and the release does not own it", object.id);
+                    return not_owned();
                 }
                 self.inherit(step).await?;
             }
             // A task that is left from an earlier run would not run again.
-            if step.hook.asks_for(Cleanup::BeforeCreation) || step.hook.is_task() || live.is_terminating() {
-                self.remove_hook(step, &live).await?;
+            let is_spent = step.hook.asks_for(Cleanup::BeforeCreation) || step.hook.is_task() || live.is_terminating();
+            if is_spent && is_removable(step, live) {
+                self.remove_hook(step, live).await?;
+                seen = None;
             }
         }
         let may_be_lag = |error: &ApiError| {
             matches!(error.problem(), Problem::NotFound | Problem::NotAdmitted | Problem::Unauthorized)
         };
-        let create =
-            async || client.apply::<Partial>(&step.at, &object.body, self.intent.owner.manager(), Mode::Commit).await;
-        retry_while(may_be_lag, Instant::now() + CACHE_LAG, create).await.map_err(failure)?;
+        let create = async || self.apply_over(object, &step.at, seen.as_ref()).await;
+        if retry_while(may_be_lag, Instant::now() + CACHE_LAG, create).await.map_err(failure)?.is_none() {
+            return not_owned();
+        }
 
         let mut outcome = Ok(());
         if step.hook.is_task() {
@@ -84,14 +95,11 @@ impl Run<'_> {
         let id = &step.hook.object.id;
         let taken =
             self.amend(&step.at, |live| Some(Takeover::new(live, self.intent.owner, id.is_crd()).patch())).await;
-        taken.map_err(|error| anyhow!("hook {id}: {}", error.cause()))
+        taken.map(drop).map_err(|error| anyhow!("hook {id}: {}", error.cause()))
     }
 
     async fn remove_hook(&self, step: &HookStep<'_>, live: &Meta) -> Result<()> {
         let id = &step.hook.object.id;
-        if !step.disposable || (has_keep_policy(live) && !step.hook.is_task()) {
-            return Ok(());
-        }
         let propagation = if self.plan.is_uninstall() { self.propagation(id) } else { Propagation::Background };
         match self.client.delete(&step.at, json!({"uid": live.uid}), propagation).await {
             Ok(true) => Ok(()),
@@ -99,4 +107,8 @@ impl Run<'_> {
             Err(error) => bail!("hook {id}: deleting: {}", error.cause()),
         }
     }
+}
+
+fn is_removable(step: &HookStep<'_>, live: &Meta) -> bool {
+    step.disposable && (step.hook.is_task() || !has_keep_policy(live))
 }

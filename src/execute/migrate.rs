@@ -25,7 +25,7 @@ const PEERS_LAG: Duration = Duration::from_secs(1);
 
 impl Run<'_> {
     pub(super) async fn migrate(&self, write: &Write<'_>) -> Result<()> {
-        let Some(live) = self.client.get::<Value>(&write.at).await? else { return Ok(()) };
+        let live = self.read_as_planned(write).await?;
         let change = Change { old: Definition(&live), new: Definition(&write.trial.object.body) };
         let target = change.new.storage_version();
         // The live conversion settings stay, since the webhook that runs now has to do the converting.
@@ -96,9 +96,10 @@ impl Run<'_> {
             // The server erases all entries, and so all ownership, when it reads one at a version whose types the
             // resource misses. They stay as they are until the write that corrects the resource.
             match old_version.filter(|_| as_it_is.get()) {
-                Some(old) => {
-                    self.amend(&served.collection_at(old, &id.namespace).named(&id.name), |_| Some(json!({}))).await
-                }
+                Some(old) => self
+                    .amend(&served.collection_at(old, &id.namespace).named(&id.name), |_| Some(json!({})))
+                    .await
+                    .map(drop),
                 None => Ok(()),
             }
         };

@@ -1,6 +1,7 @@
 //! Carries a plan out, and tells a printer what happens.
 
 mod backup;
+mod conditional;
 mod delete;
 mod event;
 mod finalizers;
@@ -19,7 +20,7 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use tokio::time::Instant;
 
-use crate::cluster::{Catalog, Client, concurrently};
+use crate::cluster::{ApiError, Catalog, Client, concurrently};
 use crate::intent::Intent;
 use crate::observe::{self, Detail};
 use crate::plan::{self, Plan, Refusal};
@@ -44,18 +45,20 @@ pub struct Session<'a> {
 }
 
 /// Whether a plan was carried out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Debug)]
 pub enum Execution {
     /// It was.
     Done,
-    /// The inventory, or an object that was to be deleted, changed after they were read, so the plan is void.
+    /// The plan was found to be void before the lock was taken.
     Outdated,
+    /// It was found to be void halfway, since an object had changed hands.
+    Overtaken(Halted),
 }
 
 /// A run failed after it had begun to write.
 #[derive(Debug, thiserror::Error)]
 #[error("{0:#}")]
-pub struct Halted(anyhow::Error);
+pub struct Halted(pub anyhow::Error);
 
 #[derive(Clone, Copy)]
 struct Run<'a> {
@@ -93,7 +96,10 @@ pub async fn execute(
         return run.await_ready().await.map(|()| Execution::Done);
     }
     session.report.event(Event::Starting { steps: plan.steps().count() });
-    run.prepare().await?;
+    match run.prepare().await {
+        Err(_) if is_outdated.get() => return Ok(Execution::Outdated),
+        prepared => prepared?,
+    }
 
     // The handlers are in place before the lock is taken, so no signal can leave it behind.
     let mut interrupted = std::pin::pin!(interruption());
@@ -112,7 +118,7 @@ pub async fn execute(
             Ok(()) => run.finish(lock).await.map(|()| Execution::Done),
             Err(error) => {
                 let error = run.give_up(lock, error).await;
-                if is_outdated.get() && error.is::<Halted>() { Ok(Execution::Outdated) } else { Err(error) }
+                if is_outdated.get() { error.downcast().map(Execution::Overtaken) } else { Err(error) }
             }
         }
     };
@@ -148,6 +154,12 @@ impl Run<'_> {
         run.prepare().await?;
         run.stage(&plan.foundations).await?;
         run.stages().await
+    }
+
+    /// The failure that stops the run, which is then planned again.
+    fn overtaken(&self) -> ApiError {
+        self.is_outdated.set(true);
+        ApiError::local("someone else created, took or changed it during the run".into())
     }
 
     async fn await_ready(&self) -> Result<()> {

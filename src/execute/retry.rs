@@ -6,17 +6,22 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
 use super::Run;
-use crate::cluster::{ApiError, Location, Partial, Problem};
+use crate::cluster::{ApiError, Location, Meta, Partial, Problem};
 
 /// How long the server's caches may take to catch up with a new CRD, role or policy.
 pub(super) const CACHE_LAG: Duration = Duration::from_secs(6);
 
 impl Run<'_> {
     /// Reads an object and sends the conditional patch made from it, again if someone else wrote in between.
-    pub(super) async fn amend(&self, at: &Location, patch: impl Fn(&Value) -> Option<Value>) -> Result<(), ApiError> {
+    /// Returns the patched object's metadata, if there was an object and a patch.
+    pub(super) async fn amend(
+        &self,
+        at: &Location,
+        patch: impl Fn(&Value) -> Option<Value>,
+    ) -> Result<Option<Meta>, ApiError> {
         let attempt = async || match self.client.get(at).await?.as_ref().and_then(&patch) {
-            Some(patch) => self.client.patch::<Partial>(at, &patch).await.map(drop),
-            None => Ok(()),
+            Some(patch) => self.client.patch::<Partial>(at, &patch).await.map(|patched| Some(patched.metadata)),
+            None => Ok(None),
         };
         retry_while(|error| error.problem() == Problem::Conflict, Instant::now() + CACHE_LAG, attempt).await
     }

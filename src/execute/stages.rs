@@ -4,6 +4,7 @@ use anyhow::{Result, anyhow};
 use serde_json::json;
 use tokio::time::Instant;
 
+use super::backup::Threat;
 use super::{Event, Run, Verb, all_of};
 use crate::cluster::{Collection, Mode, Partial, Problem, concurrently};
 use crate::manifest::ObjectId;
@@ -19,12 +20,16 @@ pub(super) enum Progress {
 impl Run<'_> {
     /// What has to happen before the inventory can be written.
     pub(super) async fn prepare(&self) -> Result<()> {
-        let at_stake = self.plan.steps().flat_map(|step| match step {
-            Step::Write(write) => write.at_stake.as_slice(),
-            Step::Delete(removal) => &removal.foreign,
-            _ => &[],
-        });
-        self.back_up(at_stake.copied().collect()).await?;
+        let (mut damaged, mut doomed) = (Vec::new(), Vec::new());
+        for step in self.plan.steps() {
+            match step {
+                Step::Write(write) => damaged.extend(&write.at_stake),
+                Step::Delete(removal) => doomed.extend(&removal.foreign),
+                Step::LetGo(_) | Step::Restart(..) => {}
+            }
+        }
+        self.back_up(doomed, Threat::Deletion).await?;
+        self.back_up(damaged, Threat::NewSchema).await?;
 
         let home = ObjectId::of_namespace(self.intent.owner.namespace());
         if self.plan.create_namespace {

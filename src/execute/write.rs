@@ -1,6 +1,5 @@
 //! Applying one object.
 
-use std::borrow::Cow;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
@@ -24,7 +23,9 @@ impl Run<'_> {
         if write.action == Action::Adopt || write.trial.stale_strategy.is_some() {
             return Ok(());
         }
-        match self.send(write, Mode::DryRun).await {
+        let (body, manager) = (&write.trial.object.body, self.intent.owner.manager());
+        let dry_run = async || self.client.apply::<Partial>(&write.at, body, manager, Mode::DryRun).await;
+        match self.past_lag(write, dry_run).await {
             Err(error)
                 if !error.is_about_dry_run() && !error.is_about_live_object() && !self.is_early(write, &error) =>
             {
@@ -39,17 +40,19 @@ impl Run<'_> {
         if write.migrates {
             self.migrate(write).await.with_context(|| format!("{id}: migrating its resources"))?;
         }
+        let mut amended = None;
         if live.is_some_and(|live| !live.is_owned_by(self.intent.owner)) {
-            self.take_over(write).await.map_err(|error| failure(write, &error))?;
+            let takeover = |live: &Value| Takeover::new(live, self.intent.owner, id.is_crd()).patch();
+            amended = Some(self.amend_as_planned(write, takeover).await?);
         }
         if let (Action::Recreate { keep_dependents }, Some(live)) = (write.action, live) {
             self.make_way(write, live, keep_dependents).await?;
         }
-        if let Some(field) = write.trial.stale_strategy {
-            let claim = |live: &Value| Some(fields::claiming_strategy(live, field, self.intent.owner));
-            self.amend(&write.at, claim).await.map_err(|error| failure(write, &error))?;
+        if let Some(field) = write.trial.stale_strategy.filter(|_| !write.recreates()) {
+            let claim = |live: &Value| fields::claiming_strategy(live, field, self.intent.owner);
+            amended = Some(self.amend_as_planned(write, claim).await?);
         }
-        match self.commit(write).await {
+        match self.commit(write, amended.as_ref()).await {
             Err(error) if self.is_early(write, &error) => Ok(Progress::Pending),
             Err(error) => Err(failure(write, &error)),
             Ok(()) if id.is_crd() => Ok(Progress::Pending),
@@ -72,8 +75,8 @@ impl Run<'_> {
     async fn make_way(&self, write: &Write<'_>, live: &Meta, keep_dependents: bool) -> Result<()> {
         // The plan may be minutes old.
         let current = self.client.meta(&write.at).await.map_err(|error| failure(write, &error))?;
-        if current.is_some_and(|current| !current.is_owned_by(self.intent.owner) || has_keep_policy(&current)) {
-            return Err(self.overtaken(&write.trial.object.id));
+        if current.is_some_and(|now| !self.is_as_planned(write, &now) || has_keep_policy(&now)) {
+            return Err(failure(write, &self.overtaken()));
         }
         let propagation = if keep_dependents { Propagation::Orphan } else { Propagation::Background };
         let gone = self.client.delete(&write.at, json!({"uid": live.uid}), propagation).await;
@@ -83,25 +86,46 @@ impl Run<'_> {
         self.await_or_free(&write.trial.object.id, &write.at, live).await
     }
 
-    async fn commit(&self, write: &Write<'_>) -> Result<(), ApiError> {
-        match self.send(write, Mode::Commit).await {
-            Err(error) if error.is_about_live_object() => self.correct(write).await,
-            written => written,
-        }
+    /// `amended` is the object as this step has left it, if it has written to it already.
+    async fn commit(&self, write: &Write<'_>, amended: Option<&Meta>) -> Result<(), ApiError> {
+        let seen = amended.or(write.trial.live.as_ref()).filter(|_| !write.recreates());
+        let apply = async || self.apply_over(&write.trial.object, &write.at, seen).await;
+        let applied = match self.past_lag(write, apply).await {
+            Err(error) if error.is_about_live_object() => {
+                self.correct(write).await?;
+                self.past_lag(write, apply).await
+            }
+            applied => applied,
+        };
+        let applied = applied?.ok_or_else(|| self.overtaken())?;
+        self.seals.borrow_mut().extend(write.trial.seal_as(self.intent, &applied));
+        Ok(())
     }
 
     /// Server-side apply cannot read a resource that its new schema rejects, so that is first replaced whole.
     async fn correct(&self, write: &Write<'_>) -> Result<(), ApiError> {
-        let owner = self.intent.owner;
-        if let Some(live) = self.client.get::<Value>(&write.at).await? {
-            let corrected = fields::predict_apply(&live, &write.trial.object.body, owner);
-            self.client.replace(&write.at, &corrected, Mode::Commit).await?;
-            // The server erased the managers, as it could not read the old value. Without them no field is ours.
-            let mut entries = fields::entries(&live).to_vec();
-            entries.iter_mut().for_each(|entry| entry["apiVersion"] = live["apiVersion"].clone());
-            self.amend(&write.at, |replaced| Some(fields::replacing_entries(replaced, entries.clone()))).await?;
-        }
-        self.send(write, Mode::Commit).await
+        let live = self.read_as_planned(write).await?;
+        let corrected = fields::predict_apply(&live, &write.trial.object.body, self.intent.owner);
+        self.client.replace(&write.at, &corrected, Mode::Commit).await?;
+        // The server erased the managers, as it could not read the old value. Without them no field is ours.
+        let mut entries = fields::entries(&live).to_vec();
+        entries.iter_mut().for_each(|entry| entry["apiVersion"] = live["apiVersion"].clone());
+        self.amend(&write.at, |replaced| Some(fields::replacing_entries(replaced, entries.clone()))).await.map(drop)
+    }
+
+    fn is_as_planned(&self, write: &Write<'_>, now: &Meta) -> bool {
+        self.is_as_seen(&write.trial.object, write.trial.live.as_ref(), Some(now))
+    }
+
+    pub(super) async fn read_as_planned(&self, write: &Write<'_>) -> Result<Value, ApiError> {
+        let live = self.client.get::<Value>(&write.at).await?;
+        live.filter(|live| self.is_as_planned(write, &Meta::of(live))).ok_or_else(|| self.overtaken())
+    }
+
+    async fn amend_as_planned(&self, write: &Write<'_>, patch: impl Fn(&Value) -> Value) -> Result<Meta> {
+        let amended = self.amend(&write.at, |live| self.is_as_planned(write, &Meta::of(live)).then(|| patch(live)));
+        let amended = amended.await.and_then(|amended| amended.ok_or_else(|| self.overtaken()));
+        amended.map_err(|error| failure(write, &error))
     }
 
     /// The annotation is not the release's, so no later apply removes it and rolls the pods again.
@@ -115,23 +139,14 @@ impl Run<'_> {
         Ok(self.done(id, Verb::Restarted))
     }
 
-    async fn send(&self, write: &Write<'_>, mode: Mode) -> Result<(), ApiError> {
-        let mut body = Cow::Borrowed(&write.trial.object.body);
-        if let Some(live) = write.trial.live.as_ref().filter(|_| !matches!(write.action, Action::Recreate { .. })) {
-            // If someone replaced the object since the plan, theirs is not overwritten.
-            body.to_mut()["metadata"]["uid"] = live.uid.as_str().into();
-        }
+    /// The server's caches may not yet hold what an earlier stage wrote.
+    async fn past_lag<T>(&self, write: &Write<'_>, send: impl AsyncFn() -> Result<T, ApiError>) -> Result<T, ApiError> {
         let may_be_lag = |error: &ApiError| {
             write.deferred
                 && !error.is_about_live_object()
                 && !matches!(error.problem(), Problem::Conflict | Problem::Other | Problem::WebhookUnavailable)
         };
-        let apply = async || self.client.apply::<Partial>(&write.at, &body, self.intent.owner.manager(), mode).await;
-        let applied = retry_while(may_be_lag, self.deadline.get().min(Instant::now() + CACHE_LAG), apply).await?;
-        if mode == Mode::Commit {
-            self.seals.borrow_mut().extend(write.trial.seal_as(self.intent, &applied.metadata));
-        }
-        Ok(())
+        retry_while(may_be_lag, self.deadline.get().min(Instant::now() + CACHE_LAG), send).await
     }
 
     /// Whether the failure comes from a webhook of this release, which may just not have started yet.
@@ -154,15 +169,12 @@ impl Run<'_> {
 
     async fn await_admission(&self, write: &Write<'_>) -> Result<()> {
         let (what, deadline) = (format!("the webhook that admits {}", write.trial.object.id), self.deadline.get());
-        let attempts = retry_while(|error| self.is_early(write, error), deadline, async || self.commit(write).await);
+        let attempts =
+            retry_while(|error| self.is_early(write, error), deadline, async || self.commit(write, None).await);
         // The attempts end by themselves, with the server's last word.
-        let outcome = patiently(self.session.report, &what, deadline + Duration::from_secs(60), attempts).await;
+        let outcome =
+            patiently(self.session.report, || what.clone(), deadline + Duration::from_secs(60), attempts).await;
         outcome.with_context(|| format!("timed out waiting for {what}"))?.map_err(|error| failure(write, &error))
-    }
-
-    async fn take_over(&self, write: &Write<'_>) -> Result<(), ApiError> {
-        let shared = write.trial.object.id.is_crd();
-        self.amend(&write.at, |live| Some(Takeover::new(live, self.intent.owner, shared).patch())).await
     }
 
     async fn await_established(&self, write: &Write<'_>) -> Result<()> {
@@ -177,7 +189,7 @@ impl Run<'_> {
             }
         };
         let (what, watch) = (format!("{id} to be established"), self.client.watch(&write.at, verdict));
-        let outcome = patiently(self.session.report, &what, self.deadline.get(), watch).await;
+        let outcome = patiently(self.session.report, || what.clone(), self.deadline.get(), watch).await;
         let outcome = outcome.with_context(|| format!("timed out waiting for {what}"))?;
         outcome.map_err(|error| failure(write, &error))?.map_err(|reason| anyhow!("{id}: not established: {reason}"))
     }

@@ -42,6 +42,13 @@ pub struct Write<'a> {
     pub at_stake: Vec<&'a Occupant>,
 }
 
+impl Write<'_> {
+    /// Whether the live object makes way for a new one.
+    pub fn recreates(&self) -> bool {
+        matches!(self.action, Action::Recreate { .. })
+    }
+}
+
 /// Deletes one object, or gives it up.
 pub struct Removal<'a> {
     /// The object and its surroundings.

@@ -58,8 +58,7 @@ pub async fn await_ready(
         }
         None => Health::Progressing("it does not exist".into()),
     };
-    let what = |targets: &[&Target<'_>]| format!("{} to be ready", some_of(targets.iter().map(|target| target.id)));
-    let mut pending = settle(client, report, &what(&targets), deadline, &targets, judge).await?;
+    let mut pending = settle(client, report, "be ready", deadline, &targets, judge).await?;
     if pending.is_empty() {
         let silent = targets.iter().copied().filter(|target| silent.borrow().contains(target.id)).collect();
         let due = silence::due_to_report(client, silent).await;
@@ -68,12 +67,12 @@ pub async fn await_ready(
             _ => Health::Ready,
         };
         let grace = deadline.min(Instant::now() + silence::GRACE);
-        let mute = settle(client, report, &what(&due), grace, &due, has_reported).await?;
+        let mute = settle(client, report, "be ready", grace, &due, has_reported).await?;
         if !mute.is_empty() {
             let message = format!("taken as ready, since no controller has reported on it: {}", some_of(mute.keys()));
             report.event(Event::Warning(&message));
         }
-        pending = settle(client, report, &what(&due), deadline, &due, judge).await?;
+        pending = settle(client, report, "be ready", deadline, &due, judge).await?;
     }
     if pending.is_empty() {
         return Ok(());
@@ -106,11 +105,11 @@ pub async fn await_completion(
         Some(live) => workloads::job_completion(live),
         None => Health::Failed("it was deleted before it was seen to complete".into()),
     };
-    let (id, what) = (target.id, format!("{} to complete", target.id));
-    let mut message = match settle(client, report, &what, deadline, &[target], judge).await?.remove(id) {
+    let id = target.id;
+    let mut message = match settle(client, report, "complete", deadline, &[target], judge).await?.remove(id) {
         None => return Ok(()),
         Some(Health::Failed(reason)) => format!("{id} failed: {reason}"),
-        Some(_) => format!("timed out waiting for {what}"),
+        Some(_) => format!("timed out waiting for {id} to complete"),
     };
     let scene = inquire(client, [id]).await;
     message += &indented(2, &scene.causes(id).join("\n"));
@@ -124,7 +123,7 @@ pub async fn await_completion(
 async fn settle<'a>(
     client: &Client,
     report: &dyn Report,
-    what: &str,
+    verb: &str,
     deadline: Instant,
     targets: &[&Target<'a>],
     judge: impl Fn(&ObjectId, Option<&Value>) -> Health,
@@ -163,6 +162,7 @@ async fn settle<'a>(
         watched.await.map_err(|error| anyhow!("cannot wait for {}: {error}", some_of(ids.values())))?
     };
     let watches = try_join_all(collections.into_iter().map(&watch));
+    let what = || format!("{} to {verb}", some_of(pending.borrow().keys()));
     match patiently(report, what, deadline.max(Instant::now() + FIRST_LOOK), watches).await {
         Some(Err(Some(error))) => Err(error),
         _ => Ok(pending.take()),

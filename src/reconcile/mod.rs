@@ -17,6 +17,9 @@ use crate::observe::{self, Detail, Observed};
 use crate::plan::{Plan, plan};
 use crate::release::{History, Past, Record};
 
+/// How often a run that was overtaken halfway is planned again.
+const MOST_STOPS: u32 = 8;
+
 /// What is done with the plan.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
@@ -71,7 +74,7 @@ impl Job<'_> {
                 Job { purpose: Purpose::Preview(Detail::Decide), ..*self }.attempt(&|_| ()).await?;
                 Ok(Some(!terms.skip_crds))
             }
-            (Goal::Nothing, Some(unfinished)) if self.purpose == Purpose::Execute => {
+            (Goal::Nothing, Some(unfinished)) => {
                 self.session.report.event(Event::Note("An adoption from Helm was interrupted, and is finished first."));
                 Ok(Some(unfinished.with_crds))
             }
@@ -100,7 +103,7 @@ impl Job<'_> {
     /// Plans without the lock, and again whenever another run got in between.
     async fn attempt<T>(&self, conclude: &dyn Fn(&Plan<'_>) -> T) -> Result<T> {
         let Session { client, report, timeout, .. } = *self.session;
-        let deadline = Instant::now() + timeout;
+        let (mut deadline, mut stops) = (Instant::now() + timeout, 0);
         loop {
             let (catalog, past) = futures::join!(client.discover(), Past::read(client, self.owner));
             let (catalog, past) = (catalog?, past?);
@@ -129,6 +132,7 @@ impl Job<'_> {
             let plan = match plan(intent, record, &observed, &denied) {
                 Ok(plan) => plan,
                 Err(_) if has_moved(client, self.owner, record).await => continue,
+                Err(refusals) if stops > 0 => bail!(Halted(anyhow!(refusals.problems()))),
                 Err(refusals) => bail!(refusals),
             };
             if record.is_some_and(|record| record.version.is_none()) {
@@ -141,8 +145,14 @@ impl Job<'_> {
                 Purpose::Preview(_) => Ok(Execution::Done),
             };
             client.take_warnings().iter().for_each(|warning| report.event(Event::Warning(warning)));
-            if execution? == Execution::Done {
-                return Ok(conclude(&plan));
+            match execution? {
+                Execution::Done => return Ok(conclude(&plan)),
+                Execution::Outdated => {}
+                Execution::Overtaken(cause) if stops == MOST_STOPS => bail!(cause),
+                Execution::Overtaken(cause) => {
+                    report.event(Event::Note(&format!("{cause}\nThe run is planned again.")));
+                    (deadline, stops) = (Instant::now() + timeout, stops + 1);
+                }
             }
         }
     }

@@ -158,7 +158,7 @@ fn allow_data_loss_goes_on_only_after_a_backup() {
 
     cluster.apply(&[&new], "--allow-data-loss --backup-dir a-file/saved").fails().stderr_has("a-file");
     assert_eq!(cluster.get(&old)["metadata"]["generation"], 1);
-    cluster.apply(&[&new], "--allow-data-loss --backup-dir saved").succeeds();
+    cluster.apply(&[&new], "--allow-data-loss --backup-dir saved").succeeds().stderr_has("edited to fit the new CRD");
 
     assert_eq!(cluster.get(&old)["spec"]["versions"], new["spec"]["versions"]);
     let saved = cluster.kubectl("create --dry-run=client -o json").arg("-f").arg(cluster.backup_in("saved")).succeeds();

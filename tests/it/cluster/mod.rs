@@ -26,6 +26,7 @@ mod orphans;
 mod ownership;
 mod preflight;
 mod prune;
+mod races;
 mod revisions;
 mod rights;
 mod rollout;

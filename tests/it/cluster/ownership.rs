@@ -1,12 +1,9 @@
 //! A release overwrites and deletes only what is its own.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use serde_json::{Value, json};
 
+use crate::support::Cluster;
 use crate::support::fixtures::*;
-use crate::support::{Cluster, Command, Fault, Outcome, eventually};
 
 /// Installs a release, lets `meddle` make a ConfigMap from its live `old`, and checks that this
 /// ConfigMap comes untouched through a prune, and through an uninstall, that delete something else.
@@ -121,54 +118,4 @@ fn an_inventory_in_a_newer_format_is_left_alone() {
 
     cluster.apply(&[&config_map("b", "1")], "--prune").fails().wrote_nothing().stderr_has("999");
     cluster.uninstall("").fails().wrote_nothing();
-}
-
-/// Calls `meddle` after the command has made its plan, and before its first write.
-fn meddled_with(cluster: &Cluster, command: Command, meddle: impl FnOnce()) -> Outcome {
-    let flags = Arc::new([false; 2].map(AtomicBool::new));
-    let shared = flags.clone();
-    let proxy = cluster.proxy(move |call| {
-        let [is_planned, is_meddled] = &*shared;
-        if call.is_write() {
-            is_planned.store(true, Ordering::SeqCst);
-            eventually("the objects have changed", || is_meddled.load(Ordering::SeqCst));
-        }
-        Fault::None
-    });
-    let (run, [is_planned, is_meddled]) = (command.env("KUBECONFIG", &proxy.kubeconfig).spawn(), &*flags);
-    eventually("the plan is made", || is_planned.load(Ordering::SeqCst));
-    meddle();
-    is_meddled.store(true, Ordering::SeqCst);
-    run.wait()
-}
-
-#[test]
-fn what_is_taken_during_the_run_is_not_recreated() {
-    let cluster = Cluster::new();
-    let fixed = |value| config_map("fixed", value).with("immutable", true);
-    cluster.install(&[&fixed("1")]);
-
-    let run = meddled_with(&cluster, cluster.apply(&[&fixed("2")], "--recreate"), || {
-        cluster.waybill("apply other - --take-ownership").stdin(manifests(&[&fixed("1")])).succeeds();
-    });
-
-    run.exited(1).stderr_has("does not own");
-    assert_eq!(cluster.get(&fixed(""))["data"]["key"], "1");
-}
-
-#[test]
-fn what_is_taken_or_protected_during_the_run_is_not_deleted() {
-    let cluster = Cluster::new();
-    let [taken, protected, edited] = ["taken", "protected", "edited"].map(|name| config_map(name, "1"));
-    cluster.install(&[&taken, &protected, &edited]);
-
-    let run = meddled_with(&cluster, cluster.uninstall(""), || {
-        cluster.waybill("apply other - --take-ownership").stdin(manifests(&[&taken])).succeeds();
-        cluster.edit(&protected, json!({"metadata": {"annotations": {"helm.sh/resource-policy": "keep"}}}));
-        cluster.edit(&edited, json!({"data": {"key": "2"}}));
-    });
-
-    run.exited(0).stderr_has("resource-policy");
-    cluster.assert_present(&[&taken, &protected]);
-    cluster.assert_absent(&[&edited, &inventory("app")]);
 }

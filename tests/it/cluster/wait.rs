@@ -151,3 +151,11 @@ fn a_user_who_may_not_list_or_watch_can_still_wait() {
 
     assert_eq!(cluster.get(&web)["status"]["readyReplicas"], 1);
 }
+
+#[test]
+fn the_wait_names_only_what_is_not_ready() {
+    let cluster = Cluster::new();
+    let set = [&crd(&cluster.group, "Widget"), &deployment("loops", "crash:1")];
+
+    cluster.apply(&set, "--wait --timeout 4s").fails().stderr_has("waiting for Deployment");
+}

@@ -1,0 +1,63 @@
+//! An apply that holds only while the object belongs to whom it did when it was read.
+
+use serde_json::Value;
+
+use super::Run;
+use crate::cluster::{ApiError, Location, Meta, Mode, Partial, Problem};
+use crate::manifest::Object;
+use crate::observe::is_default;
+
+/// No object has this version. An apply that names it creates an absent object, and conflicts with a present one.
+const NO_VERSION: &str = "9223372036854775807";
+/// After this many the version is left out, or a controller that keeps writing its status would win every time.
+const CONDITIONAL_ATTEMPTS: usize = 3;
+
+impl Run<'_> {
+    /// Applies `object` over the state that was `seen`. `None` means that the decision to do so no longer holds.
+    pub(super) async fn apply_over(
+        &self,
+        object: &Object,
+        at: &Location,
+        seen: Option<&Meta>,
+    ) -> Result<Option<Meta>, ApiError> {
+        let mut reread = None;
+        let mut attempts = 0..CONDITIONAL_ATTEMPTS;
+        loop {
+            let (live, is_conditional) = (reread.as_ref().or(seen), attempts.next().is_some());
+            let mut body = object.body.clone();
+            if let Some(live) = live {
+                body["metadata"]["uid"] = live.uid.as_str().into();
+            }
+            if is_conditional {
+                body["metadata"]["resourceVersion"] = Value::from(live.map_or(NO_VERSION, |it| &it.resource_version));
+            }
+            match self.client.apply::<Partial>(at, &body, self.intent.owner.manager(), Mode::Commit).await {
+                Err(error) if error.problem() == Problem::Conflict && is_conditional => {}
+                applied => return applied.map(|applied| Some(applied.metadata)),
+            }
+            reread = self.client.meta(at).await?;
+            if !self.is_as_seen(object, seen, reread.as_ref()) {
+                return Ok(None);
+            }
+        }
+    }
+
+    /// Whether what has happened to an object since it was `seen` has no bearing on who may write it.
+    pub(super) fn is_as_seen(&self, object: &Object, seen: Option<&Meta>, now: Option<&Meta>) -> bool {
+        let owner = self.intent.owner;
+        let Some(now) = now else { return seen.is_none() };
+        let known = seen.map(|seen| seen.other_owners(owner)).unwrap_or_default();
+        if now.other_owners(owner).iter().any(|other| !known.contains(other))
+            || now.is_terminating() != seen.is_some_and(Meta::is_terminating)
+        {
+            return false;
+        }
+        match seen {
+            Some(seen) if seen.uid != now.uid => false,
+            Some(seen) if seen.is_owned_by(owner) => now.is_owned_by(owner),
+            Some(seen) => now.is_owned_by(owner) || seen.controller() == now.controller(),
+            // A hook made it, or a request whose reply was lost, or Kubernetes in answer to an earlier step.
+            None => now.is_owned_by(owner) || is_default(&object.id) || now.is_made_by_kubernetes(),
+        }
+    }
+}
