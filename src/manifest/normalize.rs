@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
-use base64::Engine;
-use base64::engine::general_purpose::{GeneralPurpose, PAD};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value};
 
 use super::{GroupKind, Object, ObjectId, Scope, built_in};
+use crate::gotemplate::sprig::decode_base64;
 
 const SET_BY_SERVER: [&str; 8] = [
     "uid",
@@ -19,10 +19,6 @@ const SET_BY_SERVER: [&str; 8] = [
     "managedFields",
     "selfLink",
 ];
-
-/// As lenient as the API server's decoder.
-const BASE64: GeneralPurpose =
-    GeneralPurpose::new(&base64::alphabet::STANDARD, PAD.with_decode_allow_trailing_bits(true));
 
 /// Finds a document's identity, and makes `metadata.namespace` agree with it.
 pub(super) fn identify(
@@ -127,13 +123,14 @@ fn encode_secret(body: &mut Map<String, Value>, problems: &mut Vec<String>) {
     if let Some(Value::Object(plain)) = body.shift_remove("stringData") {
         let data = body.entry("data").or_insert(Value::Null);
         for (key, value) in plain {
-            data[key] = BASE64.encode(super::text(&value)).into();
+            data[key] = BASE64_STANDARD.encode(super::text(&value)).into();
         }
     }
     for (key, value) in body.get_mut("data").and_then(Value::as_object_mut).into_iter().flatten() {
         let Value::String(encoded) = value else { continue };
-        match BASE64.decode(encoded.replace(['\r', '\n'], "")) {
-            Ok(bytes) => *encoded = BASE64.encode(bytes),
+        // The API server decodes as Go does.
+        match decode_base64(encoded) {
+            Ok(bytes) => *encoded = BASE64_STANDARD.encode(bytes),
             Err(_) => problems.push(format!("data[{key:?}] is not base64: encode it, or move it to stringData")),
         }
     }

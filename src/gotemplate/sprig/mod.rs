@@ -26,6 +26,7 @@ use std::sync::LazyLock;
 use anyhow::{Result, ensure};
 pub use crypto::made_pair;
 pub use data::to_yaml;
+pub use encoding::decode_base64;
 use foldhash::HashMap;
 
 use super::{Function, MAX_ITEMS, MAX_TEXT};
