@@ -36,8 +36,17 @@ impl Format {
 
 /// Writes data to stdout: as it is to a pipe or a file, and without raw control characters to a terminal.
 pub(super) fn print(text: &str) -> Result<()> {
-    let text = if io::stdout().is_terminal() { spelled(text) } else { text.into() };
-    finish(io::stdout().write_all(text.as_bytes()))
+    print_all([text])
+}
+
+/// The same for a text in parts, which may be too large to be worth joining.
+pub(super) fn print_all(parts: impl IntoIterator<Item = impl AsRef<str>>) -> Result<()> {
+    let (is_terminal, mut stdout) = (io::stdout().is_terminal(), io::BufWriter::new(io::stdout()));
+    let written = parts.into_iter().try_for_each(|part| {
+        let text = if is_terminal { spelled(part.as_ref()) } else { part.as_ref().into() };
+        stdout.write_all(text.as_bytes())
+    });
+    finish(written.and_then(|()| stdout.flush()))
 }
 
 /// A reader that has seen enough, such as `head`, is no failure.

@@ -95,7 +95,7 @@ impl Render {
 
     fn write(&self, owner: &Owner, objects: &[Object]) -> Result<()> {
         let Some(folder) = &self.output_dir else {
-            return export::to_yaml_each(objects)?.iter().try_for_each(|text| output::print(text));
+            return output::print_all(export::to_yaml_each(objects)?);
         };
         let removed = export::folder::write(folder, owner, objects)?;
         let (written, removed) = (count(objects.len(), "object"), count(removed, "file"));

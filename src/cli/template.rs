@@ -95,7 +95,7 @@ impl Template {
         let entries = helm::entries(&rendering, &selection)?;
         match &self.output_dir {
             None if entries.is_empty() => output::print("\n"),
-            None => output::print(&helm::to_text(&entries)),
+            None => output::print_all(entries.iter().flat_map(Entry::parts)),
             Some(folder) if self.release_name => write_files(&folder.join(name), &entries),
             Some(folder) => write_files(folder, &entries),
         }?;
@@ -114,7 +114,7 @@ fn write_files(folder: &Path, entries: &[Entry<'_>]) -> Result<()> {
         ensure!(inside, "{source} would be written outside {}", folder.display());
         let path = folder.join(source);
         std::fs::create_dir_all(path.parent().unwrap_or(folder))
-            .and_then(|()| std::fs::write(&path, helm::to_text(entries)))
+            .and_then(|()| std::fs::write(&path, String::from_iter(entries.into_iter().flat_map(Entry::parts))))
             .with_context(|| format!("cannot write {}", path.display()))?;
         output::print(&format!("wrote {}\n", path.display()))?;
     }

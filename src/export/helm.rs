@@ -41,6 +41,14 @@ pub struct Entry<'a> {
     pub text: Cow<'a, str>,
 }
 
+impl Entry<'_> {
+    /// What it adds to a stream of documents.
+    pub fn parts(&self) -> [Cow<'_, str>; 3] {
+        let heading = ["---\n# Source: ", &self.source.replace(['\n', '\r'], " "), "\n"].concat();
+        [heading.into(), Cow::Borrowed(&self.text), "\n".into()]
+    }
+}
+
 /// The selected documents in Helm's order.
 pub fn entries<'a>(rendering: &'a Rendering, selection: &Selection) -> Result<Vec<Entry<'a>>> {
     let pieces = &rendering.pieces;
@@ -113,14 +121,4 @@ fn only<'a>(entries: &[Entry<'a>], patterns: &[String]) -> Result<Vec<Entry<'a>>
         ensure!(chosen.len() > before, "could not find template {wanted} in chart");
     }
     Ok(chosen)
-}
-
-/// The documents as one stream.
-pub fn to_text<'a>(entries: impl IntoIterator<Item = &'a Entry<'a>> + Clone) -> String {
-    let size = entries.clone().into_iter().map(|entry| entry.source.len() + entry.text.len() + 16).sum();
-    let mut stream = String::with_capacity(size);
-    for Entry { source, text } in entries {
-        stream.extend(["---\n# Source: ", &source.replace(['\n', '\r'], " "), "\n", text, "\n"]);
-    }
-    stream
 }
