@@ -16,6 +16,7 @@ use crate::crd::Definition;
 use crate::diagnostic::Diagnostic;
 use crate::manifest::Owner;
 use crate::package::{Chart, Package};
+use crate::parallel;
 use crate::secrets::Redactor;
 use crate::semver::{Constraint, Version};
 use crate::values::{self, Map};
@@ -98,13 +99,9 @@ impl Loaded {
             // Compiling a schema takes about as long as the templates do, whose errors it often explains.
             let has_schema =
                 self.validate && chart.walk(&values).iter().any(|(chart, _)| chart.package.schema.is_some());
-            let validate =
-                || std::thread::Builder::new().stack_size(64 << 20).spawn_scoped(scope, || chart.validate(&values));
-            let verdict = has_schema.then(validate).transpose()?;
+            let verdict = has_schema.then(|| parallel::spawn(scope, || chart.validate(&values))).transpose()?;
             let output = go::render(&chart, &values, &self.given, context);
-            verdict
-                .map(|verdict| verdict.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-                .transpose()?;
+            verdict.map(parallel::join).transpose()?;
             output
         })?;
         ensure!(!self.strict || output.warnings.is_empty(), "{}", output.warnings.join("\nerror: "));

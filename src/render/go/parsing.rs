@@ -10,6 +10,7 @@ use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 use anyhow::Result;
 
 use crate::gotemplate::{MAX_PARTS, SyntaxError, Tree, Trees, may_define, parse};
+use crate::parallel::Core;
 use crate::source::File;
 
 /// Below this, a second thread takes longer to start than it saves.
@@ -52,13 +53,18 @@ impl Parsing {
     }
 
     fn share(self: &Arc<Self>, rounds: usize) {
-        static HELPER: LazyLock<Sender<(Arc<Parsing>, usize)>> = LazyLock::new(|| {
-            let (sender, jobs) = channel::<(Arc<Parsing>, usize)>();
+        type Job = (Arc<Parsing>, usize, Core);
+        static HELPER: LazyLock<Sender<Job>> = LazyLock::new(|| {
+            let (sender, jobs) = channel::<Job>();
+            let run = |(parsing, rounds, core): Job| {
+                core.leave();
+                parsing.work(rounds);
+            };
             // If no thread can start, the caller does it all.
-            let _ = std::thread::Builder::new().spawn(|| jobs.into_iter().for_each(|(job, rounds)| job.work(rounds)));
+            let _ = std::thread::Builder::new().spawn(move || jobs.into_iter().for_each(run));
             sender
         });
-        let _ = HELPER.send((self.clone(), rounds));
+        let _ = Core::hand_over(|core| HELPER.send((self.clone(), rounds, core)));
     }
 
     /// Joins in until no task of the first `rounds` is left to take.
