@@ -64,7 +64,7 @@ pub(super) fn plan<'a>(intent: Intent<'a>, observed: &'a Observed<'a>, refusals:
         let id = &dropped.id;
         let ruling = match intent.spares(id, live) {
             Some(spared) => ruling_for(spared, id, live, intent),
-            None if id.is_crd() => guard::foreign::check(intent, dropped, remains, &deletions.roots),
+            None if id.is_crd() => guard::foreign::check(intent, dropped, observed, &deletions.roots),
             None if id.is_namespace() => {
                 guard::namespace::check(intent, dropped, remains, &deletions.roots, &deletions.still_listed)
             }

@@ -92,6 +92,21 @@ fn a_dropped_crd_is_pruned_with_the_resources_of_the_release() {
 }
 
 #[test]
+fn a_crd_is_not_pruned_while_the_set_has_its_resources_old_or_new() {
+    for is_installed in [false, true] {
+        let cluster = Cluster::new();
+        let mirrors = crd(&cluster.group, "Mirror");
+        let ours = resource(&mirrors, "ours");
+        cluster.install(&[&mirrors, &ours][..1 + usize::from(is_installed)]);
+
+        cluster.apply(&[&ours], "--prune").is_refused().stderr_has("1 resource that the release keeps");
+        cluster.apply(&[&ours], "--prune --keep-crds").succeeds();
+
+        cluster.assert_present(&[&mirrors, &ours]);
+    }
+}
+
+#[test]
 fn an_empty_set_never_prunes_a_release() {
     let cluster = Cluster::new();
     cluster.install(&[&config_map("a", "1")]);
