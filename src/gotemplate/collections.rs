@@ -1,11 +1,12 @@
 //! Go's slices and maps.
 
-use std::cell::{Ref, RefCell, RefMut};
+use std::cell::{Ref, RefCell};
 use std::ops::Deref;
 use std::rc::Rc;
 
 use super::Value;
 use super::budget::{self, Held};
+use super::effects::{self, Moment};
 
 /// About what a list or a map takes besides its content.
 const OVERHEAD: usize = 96;
@@ -87,9 +88,21 @@ pub struct Map {
 impl Map {
     /// A new map.
     pub fn new(kind: MapKind, entries: Entries) -> Self {
+        Self::build(kind, entries, false)
+    }
+
+    /// One of a series of maps that take each other's place. That is no change to a call that read none of them.
+    pub fn passing(kind: MapKind, entries: Entries) -> Self {
+        Self::build(kind, entries, true)
+    }
+
+    fn build(kind: MapKind, entries: Entries, is_passing: bool) -> Self {
         let keys: usize = entries.keys().map(Key::len).sum();
         let _held = Held::new(OVERHEAD + entries.capacity() * ENTRY + keys);
-        Self { shared: Rc::new(Shared { entries: RefCell::new(entries), _held }), kind }
+        Self {
+            shared: Rc::new(Shared { entries: RefCell::new(entries), made: effects::now(), is_passing, _held }),
+            kind,
+        }
     }
 
     /// The value under a key.
@@ -109,21 +122,31 @@ impl Map {
 
     /// Sets a key, for every holder of this map.
     pub fn insert(&self, key: impl Into<Key>, value: impl Into<Value>) {
-        let key = key.into();
+        let (key, value) = (key.into(), value.into());
+        let passing =
+            |value: &Value| if let Value::Map(map) = value { map.shared.is_passing.then_some(map.kind) } else { None };
+        let successor = passing(&value);
         let size = 2 * ENTRY + key.len();
         // The old value is dropped only once the map is free again.
-        let old = self.borrow_mut().insert(key, value.into());
+        let old = self.shared.entries.borrow_mut().insert(key, value);
         budget::keep(if old.is_none() { size } else { 0 });
+        if successor.is_none() || successor != old.as_ref().and_then(passing) {
+            effects::note_change(self.shared.made);
+        }
+    }
+
+    /// Removes a key, for every holder of this map.
+    pub fn remove(&self, key: &str) {
+        let _old = self.shared.entries.borrow_mut().remove(key);
+        effects::note_change(self.shared.made);
     }
 
     /// The entries. Let go of them before changing any map, since that may be this one.
     pub fn borrow(&self) -> Ref<'_, Entries> {
+        if self.shared.is_passing {
+            effects::note_unrepeatable();
+        }
         self.shared.entries.borrow()
-    }
-
-    /// The entries, to change.
-    pub fn borrow_mut(&self) -> RefMut<'_, Entries> {
-        self.shared.entries.borrow_mut()
     }
 
     /// A snapshot of the entries, sorted by key.
@@ -137,6 +160,11 @@ impl Map {
     /// Whether both are one map.
     pub fn is(&self, other: &Self) -> bool {
         Rc::ptr_eq(&self.shared, &other.shared)
+    }
+
+    /// No other map has the same.
+    pub(super) fn made(&self) -> Moment {
+        self.shared.made
     }
 }
 
@@ -161,6 +189,8 @@ struct Items {
 #[derive(Debug)]
 struct Shared {
     entries: RefCell<Entries>,
+    made: Moment,
+    is_passing: bool,
     _held: Held,
 }
 
@@ -190,7 +220,7 @@ fn dismantle(values: impl Iterator<Item = Value>) {
         {
             pending.extend(items.values.drain(..).filter(is_last));
         } else if let Value::Map(map) = &value {
-            pending.extend(map.borrow_mut().drain().map(|(_, value)| value).filter(is_last));
+            pending.extend(map.shared.entries.borrow_mut().drain().map(|(_, value)| value).filter(is_last));
         }
     }
 }

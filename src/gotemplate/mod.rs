@@ -4,6 +4,7 @@ pub mod budget;
 mod builtins;
 mod collections;
 mod depth;
+mod effects;
 mod eval;
 pub mod fmt;
 mod function;

@@ -195,7 +195,7 @@ impl Trees for Only {
 }
 
 /// The output, or `None` after an error, whose place must lie in the source.
-fn run(source: &str) -> Option<String> {
+pub fn run(source: &str) -> Option<String> {
     let tree = parse(source).map_err(|error| assert!(source.get(error.span).is_some())).ok()?;
     let tree = Only(tree);
     let set = Set::new(vec![File { name: "t", source, may_define: may_define(source) }], &tree);

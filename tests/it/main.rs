@@ -5,6 +5,7 @@ mod cluster;
 mod disclosure;
 mod gitops;
 mod go_functions;
+mod go_includes;
 mod go_language;
 mod help;
 mod installed;

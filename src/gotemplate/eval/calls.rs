@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{Evaluator, Failure, Frame, MAX_DEPTH, Place, Run, without_no_value};
+use super::{Evaluator, Failure, Frame, MAX_DEPTH, Place, Run, memo, without_no_value};
 use crate::gotemplate::tree::{Body, Tree};
 use crate::gotemplate::{MAX_ITEMS, Str, Value, budget, parse};
 
@@ -54,10 +54,19 @@ impl Evaluator<'_> {
     }
 
     pub(super) fn include(&mut self, name: &str, dot: Value) -> Run<Value> {
+        // Within a text that defines templates, a name may mean another one.
+        let key = self.overlays.is_empty().then(|| memo::Key::of(name, &dot)).flatten();
+        if let Some(text) = key.as_ref().and_then(|key| self.memo.recall(key)) {
+            return Ok(text.into());
+        }
+        let pending = key.map(|key| self.memo.start(key));
         let start = self.out.len();
         self.named(name, dot)?;
-        let text = self.out[start..].into();
+        let text = Value::from(&self.out[start..]);
         self.out.truncate(start);
+        if let (Some(pending), Value::String(text)) = (pending, &text) {
+            self.memo.finish(pending, text);
+        }
         Ok(text)
     }
 

@@ -4,7 +4,7 @@ use super::{Evaluator, Failure, Frame, Run, Site};
 use crate::gotemplate::budget::{self, BYTES_A_STEP};
 use crate::gotemplate::builtins::Refusal;
 use crate::gotemplate::tree::{Callee, Expression, Span, Term};
-use crate::gotemplate::{Args, MapKind, Value, fmt, table};
+use crate::gotemplate::{Args, MapKind, Value, effects, fmt, table};
 
 /// The arguments of a command, not yet evaluated.
 #[derive(Default)]
@@ -189,6 +189,7 @@ impl Evaluator<'_> {
         let name = || &frame.source[head.span.start as usize..head.fields as usize];
         let result = match callee {
             Callee::Native(function) if function.is_volatile => {
+                effects::note_unrepeatable();
                 let action = &frame.source[frame.action(head.span).range()];
                 self.host.draw(Site { template: self.root, action, function: name() }, args, &|| function.call(args))
             }

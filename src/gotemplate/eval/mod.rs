@@ -3,12 +3,14 @@
 mod calls;
 mod expression;
 mod failure;
+mod memo;
 mod set;
 
 use std::borrow::Cow;
 use std::rc::Rc;
 
 pub use failure::{Failure, Place};
+use memo::Memo;
 pub use set::{File, Set, Trees};
 
 use super::depth::with_stack;
@@ -54,6 +56,7 @@ pub struct Evaluator<'a> {
     out: String,
     variables: Vec<Value>,
     arguments: Vec<Value>,
+    memo: Memo,
     texts: foldhash::HashMap<Str, Rc<Tree>>,
     /// The running `tpl` texts that define templates, which hide those of the set.
     overlays: Vec<(Str, Rc<Tree>)>,
@@ -124,6 +127,7 @@ impl<'a> Evaluator<'a> {
             out: String::new(),
             variables: Vec::new(),
             arguments: Vec::new(),
+            memo: Memo::default(),
             texts: Default::default(),
             overlays: Vec::new(),
             latest_nil: None,

@@ -44,7 +44,7 @@ fn set(args: Args) -> Result<Value> {
 
 fn unset(args: Args) -> Result<Value> {
     let map = args.map(0)?;
-    let _old = map.borrow_mut().remove(&**args.string(1)?);
+    map.remove(args.string(1)?);
     Ok(map.into())
 }
 

@@ -3,7 +3,7 @@
 use super::capabilities::Capabilities;
 use super::files::{Files, ReadError};
 use super::metadata;
-use crate::gotemplate::{Map, MapKind, Value};
+use crate::gotemplate::{Entries, Map, MapKind, Value};
 use crate::package::Chart;
 use crate::render::Context;
 use crate::values::{self, Number};
@@ -18,8 +18,8 @@ pub struct Scope {
 
 impl Scope {
     pub fn for_file(&self, path: &str) -> Value {
-        let template = Map::from_iter([("Name", path.into()), ("BasePath", self.base_path.clone())]);
-        self.dot.insert("Template", template.with_kind(MapKind::Values));
+        let template = Entries::from_iter([("Name".into(), path.into()), ("BasePath".into(), self.base_path.clone())]);
+        self.dot.insert("Template", Map::passing(MapKind::Values, template));
         self.dot.with_kind(MapKind::Values).into()
     }
 }
