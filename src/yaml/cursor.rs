@@ -71,6 +71,19 @@ impl<'t> Cursor<'t> {
         self.at += rest.iter().position(|&byte| !wanted(byte)).unwrap_or(rest.len());
     }
 
+    /// How many spaces follow. Over half of a CRD is indentation, so eight are tested at once.
+    #[inline]
+    pub fn spaces(&self) -> usize {
+        let (words, rest) = self.text.as_bytes()[self.at..].as_chunks();
+        for (index, word) in words.iter().enumerate() {
+            let others = u64::from_le_bytes(*word) ^ u64::from_le_bytes([b' '; 8]);
+            if others != 0 {
+                return 8 * index + others.trailing_zeros() as usize / 8;
+            }
+        }
+        8 * words.len() + rest.iter().take_while(|byte| **byte == b' ').count()
+    }
+
     pub fn pass_blanks(&mut self) {
         self.pass_while(|byte| matches!(byte, b' ' | b'\t'));
     }
@@ -150,7 +163,7 @@ impl<'t> Cursor<'t> {
     pub fn skip(&mut self, in_flow: bool) {
         loop {
             match self.byte() {
-                b' ' => self.pass_while(|byte| byte == b' '),
+                b' ' => self.at += self.spaces(),
                 b'\t' if in_flow || !self.may_open => self.at += 1,
                 b'#' => self.pass_line(),
                 _ if self.eat_break() => self.may_open = true,

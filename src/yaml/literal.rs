@@ -59,8 +59,7 @@ impl Cursor<'_> {
     fn pass_empty_lines(&mut self, indent: isize) -> Result<isize, Fault> {
         let mut deepest = 0;
         loop {
-            let line = &self.text.as_bytes()[self.at..];
-            self.at += line.iter().take(indent as usize).take_while(|&&byte| byte == b' ').count();
+            self.at += self.spaces().min(indent as usize);
             deepest = deepest.max(self.column());
             if self.byte() == b'\t' && self.column() < indent {
                 return Err(self.fault("a tab cannot indent"));

@@ -39,7 +39,12 @@ pub(super) enum Content<'t> {
 
 impl<'t> Lead<'t> {
     pub fn empty(properties: Properties<'t>, at: usize) -> Self {
-        let scalar = Scalar { text: "".into(), style: Style::Plain, tag: None, span: at..at };
+        Self::plain("", properties, at)
+    }
+
+    #[inline]
+    pub fn plain(text: &'t str, properties: Properties<'t>, at: usize) -> Self {
+        let scalar = Scalar { text: text.into(), style: Style::Plain, tag: None, span: at..at + text.len() };
         Self { content: Content::Scalar(scalar), properties, at }
     }
 }

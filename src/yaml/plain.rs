@@ -14,6 +14,18 @@ const MAY_END: [bool; 256] = {
 };
 
 impl<'t> Cursor<'t> {
+    /// Reads a key up to its colon if it is one word that starts with a letter, as nearly all are.
+    #[inline]
+    pub(super) fn word_key(&mut self) -> Option<&'t str> {
+        let rest = &self.text.as_bytes()[self.at..];
+        let length = rest.iter().position(|byte| MAY_END[usize::from(*byte)])?;
+        if !rest[0].is_ascii_alphabetic() || !matches!(rest[length..], [b':', b' ' | b'\n', ..]) {
+            return None;
+        }
+        (self.at, self.may_open) = (self.at + length, false);
+        Some(&self.text[self.at - length..self.at])
+    }
+
     /// Reads a scalar and the white space after it. Returns its text and where that ends.
     #[inline]
     pub(super) fn plain(&mut self, indent: isize, in_flow: bool) -> Result<(Cow<'t, str>, usize), Fault> {
@@ -23,7 +35,7 @@ impl<'t> Cursor<'t> {
         let mut text = Cow::Borrowed(&self.text[start..end]);
         while self.eat_break() {
             self.may_open = true;
-            self.pass_while(|byte| byte == b' ');
+            self.at += self.spaces();
             if self.byte() == b'\t' && self.column() <= indent {
                 return Err(self.fault("a tab cannot indent"));
             }

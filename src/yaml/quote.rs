@@ -12,7 +12,9 @@ pub(super) enum Quoting {
 }
 
 pub(super) fn choose(text: &str, portable: bool) -> Quoting {
-    if text.bytes().fold(false, |any, byte| any | is_unusual(byte))
+    if text.len() > 5 && text.as_bytes()[0].is_ascii_alphabetic() && !has_marks(text) && !text.ends_with(' ') {
+        Quoting::Plain
+    } else if text.bytes().fold(false, |any, byte| any | is_unusual(byte))
         && text.chars().any(|c| c != '\n' && needs_escape(c))
     {
         Quoting::Double
@@ -28,6 +30,11 @@ pub(super) fn choose(text: &str, portable: bool) -> Quoting {
     } else {
         Quoting::Plain
     }
+}
+
+/// Whether anything after its start might keep a text from being plain.
+fn has_marks(text: &str) -> bool {
+    text.bytes().fold(false, |any, byte| any | is_unusual(byte) | (byte == b'\n') | (byte == b':') | (byte == b'#'))
 }
 
 /// U+2028 and U+2029 break a line in YAML 1.1 but not in 1.2, so only their escapes mean the same in both.
