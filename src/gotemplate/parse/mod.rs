@@ -49,7 +49,7 @@ pub fn parse(source: &str) -> Result<Tree, SyntaxError> {
 
 /// If not, the source is sure to define no template.
 pub fn may_define(source: &str) -> bool {
-    ["define", "block"].into_iter().any(|keyword| source.contains(keyword))
+    ["define", "block"].into_iter().any(|keyword| memchr::memmem::find(source.as_bytes(), keyword.as_bytes()).is_some())
 }
 
 /// What ended a list of nodes.

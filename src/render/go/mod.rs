@@ -54,9 +54,9 @@ pub fn render(chart: &Chart, values: &Value, given: &Map, context: &Context) -> 
     let parsing = Parsing::start(sources.iter().map(|source| source.file.clone()));
     let scopes = scope::build(chart, values, context);
     parsing.work(1);
-    let texts = sources.iter().map(|source| source.file.text()).collect::<Result<Vec<_>>>()?;
-    let files = sources.iter().zip(&texts).enumerate().map(|(index, (source, text))| {
-        Ok(File { name: &source.path, source: text, may_define: parsing.template(index)?.may_define })
+    let files = sources.iter().enumerate().map(|(index, source)| {
+        let template = parsing.template(index)?;
+        Ok(File { name: &source.path, source: template.text, may_define: template.may_define })
     });
     let program = Program { set: Set::new(files.collect::<Result<_>>()?, &*parsing), sources: &sources };
 

@@ -2,12 +2,13 @@
 //!
 //! That thread only does early what this one would do on demand, so no result depends on it.
 
-use std::hash::{Hash, Hasher};
+use std::borrow::Cow;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{Sender, channel};
 use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 
 use anyhow::Result;
+use foldhash::HashMap;
 
 use crate::gotemplate::{MAX_PARTS, SyntaxError, Tree, Trees, may_define, parse};
 use crate::parallel::Core;
@@ -18,9 +19,37 @@ pub const FILES_WORTH_A_THREAD: usize = 16;
 
 /// What is known of one text. Equal files, such as the copies of a library chart, share it in all renders.
 pub struct Template {
+    pub text: &'static str,
     /// Whether it must be parsed before any template runs.
     pub may_define: bool,
     tree: OnceLock<Result<Tree, SyntaxError>>,
+}
+
+impl Template {
+    fn of(file: &File) -> Result<&'static Self> {
+        #[derive(Default)]
+        struct Known {
+            by_address: HashMap<usize, &'static Template>,
+            by_text: HashMap<&'static str, &'static Template>,
+        }
+        static KNOWN: LazyLock<Mutex<Known>> = LazyLock::new(Mutex::default);
+        let known = || KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+
+        let address = file.bytes()?.as_ptr().addr();
+        if let Some(template) = known().by_address.get(&address) {
+            return Ok(template);
+        }
+        // The file stays, so no other gets its address.
+        let text = match Box::leak(Box::new(file.clone())).text()? {
+            Cow::Borrowed(text) => text,
+            Cow::Owned(text) => text.leak(),
+        };
+        let new = || &*Box::leak(Box::new(Self { text, may_define: may_define(text), tree: OnceLock::new() }));
+        let mut known = known();
+        let template = *known.by_text.entry(text).or_insert_with(new);
+        known.by_address.insert(address, template);
+        Ok(template)
+    }
 }
 
 /// The templates of one render.
@@ -42,7 +71,7 @@ impl Parsing {
         parsing
     }
 
-    /// Starts on the first round alone, and leaves the results for a later [`Self::start`].
+    /// Does what it can of the first round until the next [`Self::start`], and leaves the results for that.
     pub fn prepare(files: impl Iterator<Item = File>) {
         Self::new(files).share(1);
     }
@@ -56,12 +85,17 @@ impl Parsing {
         type Job = (Arc<Parsing>, usize, Core);
         static HELPER: LazyLock<Sender<Job>> = LazyLock::new(|| {
             let (sender, jobs) = channel::<Job>();
-            let run = |(parsing, rounds, core): Job| {
-                core.leave();
-                parsing.work(rounds);
+            let serve = move || {
+                let mut newer = None;
+                while let Some((parsing, rounds, core)) = newer.take().or_else(|| jobs.recv().ok()) {
+                    core.leave();
+                    while newer.is_none() && parsing.take_task(rounds) {
+                        newer = jobs.try_recv().ok();
+                    }
+                }
             };
             // If no thread can start, the caller does it all.
-            let _ = std::thread::Builder::new().spawn(move || jobs.into_iter().for_each(run));
+            let _ = std::thread::Builder::new().spawn(serve);
             sender
         });
         let _ = Core::hand_over(|core| HELPER.send((self.clone(), rounds, core)));
@@ -87,15 +121,8 @@ impl Parsing {
 
     /// Reads a file.
     pub fn template(&self, index: usize) -> Result<&'static Template> {
-        static BY_CONTENT: LazyLock<Mutex<foldhash::HashMap<Content, &Template>>> = LazyLock::new(Mutex::default);
         let (file, known) = &self.files[index];
-        if let Some(template) = known.get() {
-            return Ok(template);
-        }
-        let may_define = may_define(&file.text()?);
-        let mut all = BY_CONTENT.lock().unwrap_or_else(PoisonError::into_inner);
-        let new = || &*Box::leak(Box::new(Template { may_define, tree: OnceLock::new() }));
-        Ok(known.get_or_init(|| all.entry(Content(file.clone())).or_insert_with(new)))
+        known.get().copied().map_or_else(|| Template::of(file).inspect(|template| _ = known.set(template)), Ok)
     }
 
     /// `None` if the file cannot be read, or if the files are over the limit of parts.
@@ -107,8 +134,8 @@ impl Parsing {
     }
 
     fn parse(&self, index: usize) -> Option<&'static Result<Tree, SyntaxError>> {
-        let (template, text) = (self.template(index).ok()?, self.files[index].0.text().ok()?);
-        let counted = || parse(&text).inspect(|tree| _ = self.parts.fetch_add(tree.parts(), Relaxed));
+        let template = self.template(index).ok()?;
+        let counted = || parse(template.text).inspect(|tree| _ = self.parts.fetch_add(tree.parts(), Relaxed));
         (self.parts.load(Relaxed) <= MAX_PARTS).then(|| template.tree.get_or_init(counted))
     }
 }
@@ -118,26 +145,3 @@ impl Trees for Parsing {
         self.tree(file)?.as_ref().ok()
     }
 }
-
-/// A file that has been read, compared by its bytes.
-struct Content(File);
-
-impl Content {
-    fn bytes(&self) -> &[u8] {
-        self.0.bytes().unwrap_or_default()
-    }
-}
-
-impl Hash for Content {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.bytes().hash(state);
-    }
-}
-
-impl PartialEq for Content {
-    fn eq(&self, other: &Self) -> bool {
-        std::ptr::eq(self.bytes(), other.bytes()) || self.bytes() == other.bytes()
-    }
-}
-
-impl Eq for Content {}

@@ -28,9 +28,12 @@ fn is_go(file: &&File) -> bool {
 
 /// Starts to read the Go templates among a package's files, for a render that will follow.
 pub fn prepare(files: &[File]) {
-    // Those of subcharts count, though which of them are switched on is not yet known.
-    if files.iter().filter(|file| file.path.contains("templates/")).count() >= FILES_WORTH_A_THREAD {
-        Parsing::prepare(files.iter().filter(is_go).cloned());
+    let is_below = |file: &&File| file.path.starts_with("charts/") && file.path.contains("/templates/");
+    let mut templates = Vec::from_iter(files.iter().filter(|file| is_go(file) || is_below(file)));
+    if templates.len() >= FILES_WORTH_A_THREAD {
+        // Which subcharts are switched on is not yet known, and the deeper they lie the less likely it is.
+        templates.sort_by_cached_key(|file| file.path.matches("charts/").count());
+        Parsing::prepare(templates.into_iter().cloned());
     }
 }
 
