@@ -18,10 +18,8 @@ const MAX_LISTED: usize = 100;
 /// Every way in which the values break the schema, as `path: cause`. No value is shown, and nothing is fetched.
 pub fn violations(values: &Value, schema: &str) -> Result<Vec<String>> {
     ensure!(schema.len() <= MAX_BYTES, "it is over the limit of {} MiB", MAX_BYTES >> 20);
-    ensure!(
-        schema.matches("\"$ref\"").count() <= MAX_REFERENCES,
-        "it is over the limit of {MAX_REFERENCES} references"
-    );
+    let references = memchr::memmem::find_iter(schema.as_bytes(), "\"$ref\"").count();
+    ensure!(references <= MAX_REFERENCES, "it is over the limit of {MAX_REFERENCES} references");
     let mut schema = serde_json::from_str(schema)?;
     adapt(&mut schema)?;
     let options = jsonschema::options()
@@ -71,10 +69,12 @@ impl<'i> Keyword<'i> for Pattern {
 }
 
 /// Renames `pattern`, and drops each `$ref` that Helm would download, so that the chart's other rules still hold.
+/// Prose goes too, since the library would copy it all.
 fn adapt(schema: &mut Json) -> Result<()> {
     let file = uri::from_str("file:///values.schema.json")?;
     let mut bundled = HashSet::default();
-    each_object(schema, &file, &mut |object, base| {
+    each_rule(schema, &file, &mut |object, base| {
+        object.retain(|key, value| !(value.is_string() && matches!(key.as_str(), "title" | "description" | "default")));
         if document(object, "$id", base).is_some() {
             bundled.insert(base.as_str().to_owned());
         }
@@ -82,11 +82,11 @@ fn adapt(schema: &mut Json) -> Result<()> {
     let is_remote = |target: Uri<String>| {
         matches!(target.scheme().as_str(), "http" | "https" | "urn") && !bundled.contains(target.as_str())
     };
-    each_object(schema, &file, &mut |object, base| {
+    each_rule(schema, &file, &mut |object, base| {
         if document(object, "$ref", base).is_some_and(is_remote) {
             object.shift_remove("$ref");
         }
-        if object.get("pattern").is_some_and(Json::is_string)
+        if text(object, "pattern").is_some()
             && let Some(pattern) = object.shift_remove("pattern")
         {
             object.insert(GO_PATTERN.into(), pattern);
@@ -95,24 +95,38 @@ fn adapt(schema: &mut Json) -> Result<()> {
     Ok(())
 }
 
-/// Visits each object with the address that its references are relative to.
-fn each_object(node: &mut Json, base: &Uri<String>, visit: &mut impl FnMut(&mut Map<String, Json>, &Uri<String>)) {
+/// Visits each subschema with the address that its references are relative to.
+fn each_rule(node: &mut Json, base: &Uri<String>, visit: &mut impl FnMut(&mut Map<String, Json>, &Uri<String>)) {
     match node {
-        Json::Array(items) => items.iter_mut().for_each(|item| each_object(item, base, visit)),
+        Json::Array(items) => items.iter_mut().for_each(|item| each_rule(item, base, visit)),
         Json::Object(object) => {
             let own = document(object, "$id", base);
             let base = own.as_ref().unwrap_or(base);
             visit(object, base);
-            let rules = object.iter_mut().filter(|(key, _)| !matches!(key.as_str(), "const" | "enum"));
-            rules.for_each(|(_, value)| each_object(value, base, visit));
+            for (keyword, value) in object {
+                match (keyword.as_str(), value) {
+                    ("const" | "enum", _) => {}
+                    // The keys of these are names, even if they are spelled like keywords.
+                    ("properties" | "patternProperties" | "dependentSchemas" | "dependencies", Json::Object(named))
+                    | ("$defs" | "definitions", Json::Object(named)) => {
+                        named.values_mut().for_each(|rule| each_rule(rule, base, visit));
+                    }
+                    (_, value) => each_rule(value, base, visit),
+                }
+            }
         }
         _ => {}
     }
 }
 
+/// A rule has few keywords, so to look through them is quicker than to hash one.
+fn text<'a>(object: &'a Map<String, Json>, keyword: &str) -> Option<&'a str> {
+    object.iter().find(|(key, _)| *key == keyword)?.1.as_str()
+}
+
 /// The document that a keyword names, unless it holds only a fragment.
 fn document(object: &Map<String, Json>, keyword: &str, base: &Uri<String>) -> Option<Uri<String>> {
-    let address = object.get(keyword)?.as_str()?.split('#').next().filter(|address| !address.is_empty())?;
+    let address = text(object, keyword)?.split('#').next().filter(|address| !address.is_empty())?;
     uri::resolve_against(&base.borrow(), address).ok()
 }
 
