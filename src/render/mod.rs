@@ -68,7 +68,16 @@ pub struct Loaded {
 impl Loaded {
     /// Runs every template.
     pub fn render(&self, context: &Context) -> Result<Rendering> {
-        self.run(context).map_err(|mut error| {
+        self.redacted(self.run(context, self.validate))
+    }
+
+    /// The same after a render that went well, so the schemas are not checked again.
+    pub fn render_again(&self, context: &Context) -> Result<Rendering> {
+        self.redacted(self.run(context, false))
+    }
+
+    fn redacted(&self, outcome: Result<Rendering>) -> Result<Rendering> {
+        outcome.map_err(|mut error| {
             // A chart can put any value into a message, or into the name of a template.
             let redactor = Redactor::of_values(&self.given);
             if let Some(Refused(diagnostic)) = error.downcast_mut() {
@@ -80,7 +89,7 @@ impl Loaded {
         })
     }
 
-    fn run(&self, context: &Context) -> Result<Rendering> {
+    fn run(&self, context: &Context, validate: bool) -> Result<Rendering> {
         let (chart, values) = Chart::resolve(&self.package, &self.given)?;
         let mut context = context.clone();
         let mut verbatim = Vec::new();
@@ -97,8 +106,7 @@ impl Loaded {
         check_kube_version(&self.package, &context.capabilities)?;
         let output = std::thread::scope(|scope| {
             // Compiling a schema takes about as long as the templates do, whose errors it often explains.
-            let has_schema =
-                self.validate && chart.walk(&values).iter().any(|(chart, _)| chart.package.schema.is_some());
+            let has_schema = validate && chart.walk(&values).iter().any(|(chart, _)| chart.package.schema.is_some());
             let verdict = has_schema.then(|| parallel::spawn(scope, || chart.validate(&values))).transpose()?;
             let output = go::render(&chart, &values, &self.given, context);
             verdict.map(parallel::join).transpose()?;

@@ -12,7 +12,7 @@ use crate::render::{Context, Draws, Loaded, Piece, Rendering};
 /// The objects of `set` that another run without a cluster would render differently. `pieces` are what it came from.
 pub fn varying(set: &Set, pieces: &[Piece], loaded: &Loaded, context: &Context) -> Result<Vec<ObjectId>> {
     let again = |draws: Draws| {
-        let again = loaded.render(&Context { draws: draws.later(), ..context.clone() })?.pieces;
+        let again = loaded.render_again(&Context { draws: draws.later(), ..context.clone() })?.pieces;
         // To parse the rest, CRDs above all, would take longer than the render.
         let (mut changed, others) = (by_source(pieces), by_source(&again));
         changed.retain(|source, pieces| others.get(source) != Some(pieces));
