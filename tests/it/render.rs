@@ -165,8 +165,8 @@ fn unusable_packages_are_refused() {
 #[test]
 fn links_are_followed_but_not_in_circles() {
     let sandbox = Sandbox::new();
-    sandbox.write_objects("shared/a.yaml", &[&config_map("a", "1")]).write("app/README.md", "");
-    std::os::unix::fs::symlink("../shared", sandbox.path("app/shared")).unwrap();
+    sandbox.write_objects("common/a.yaml", &[&config_map("a", "1")]).write("app/README.md", "");
+    std::os::unix::fs::symlink("../common", sandbox.path("app/common")).unwrap();
     assert_eq!(titles(sandbox.waybill("render demo app")), ["ConfigMap a"]);
     std::os::unix::fs::symlink(".", sandbox.path("app/again")).unwrap();
     sandbox.waybill("render demo app").fails().stderr_has("loop");

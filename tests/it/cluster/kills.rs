@@ -107,13 +107,18 @@ fn an_adoption() {
     survives_each_kill(by_helm, "adopt app", 1);
 }
 
-#[test]
-fn an_uninstall_does_not_finish_an_adoption_that_helm_has_overtaken() {
+fn with_killed_adoption(command: &str) -> Cluster {
     let cluster = Cluster::new();
     cluster.write_shop(false);
     cluster.helm("install app one").succeeds();
-    assert!(kill_after(&cluster, "adopt app", 1));
+    assert!(kill_after(&cluster, command, 1));
     cluster.set_lock(None);
+    cluster
+}
+
+#[test]
+fn an_uninstall_does_not_finish_an_adoption_that_helm_has_overtaken() {
+    let cluster = with_killed_adoption("adopt app");
     cluster.helm("uninstall app").succeeds();
     cluster.helm("install app one").succeeds();
 
@@ -122,11 +127,7 @@ fn an_uninstall_does_not_finish_an_adoption_that_helm_has_overtaken() {
 
 #[test]
 fn an_uninstall_takes_no_crd_that_the_adoption_left_out() {
-    let cluster = Cluster::new();
-    cluster.write_shop(false);
-    cluster.helm("install app one").succeeds();
-    assert!(kill_after(&cluster, "adopt app --skip-crds", 1));
-    cluster.set_lock(None);
+    let cluster = with_killed_adoption("adopt app --skip-crds");
 
     cluster.waybill(UNINSTALL).succeeds();
 
@@ -135,11 +136,7 @@ fn an_uninstall_takes_no_crd_that_the_adoption_left_out() {
 
 #[test]
 fn a_dry_run_shows_the_uninstall_that_follows_an_interrupted_adoption() {
-    let cluster = Cluster::new();
-    cluster.write_shop(false);
-    cluster.helm("install app one").succeeds();
-    assert!(kill_after(&cluster, "adopt app", 1));
-    cluster.set_lock(None);
+    let cluster = with_killed_adoption("adopt app");
 
     let preview = cluster.waybill(&format!("{UNINSTALL} --dry-run")).succeeds().wrote_nothing();
     let run = cluster.waybill(UNINSTALL).succeeds();
