@@ -40,8 +40,10 @@ struct NotFinite;
 /// The text to parse. A parser cannot be stopped halfway, so the marks that can start an item are counted first.
 fn source(args: Args<'_>) -> Result<&str> {
     let text = args.string(0)?;
-    let marks =
-        text.bytes().filter(|byte| matches!(byte, b',' | b':' | b'=' | b'[' | b'{' | b'-' | b'.' | b'?')).count();
+    // Counted in bytes and without a branch, this compiles to vector instructions.
+    let is_mark = |byte: &u8| b",:=[{-.?".iter().fold(0, |any, mark| any | u8::from(mark == byte));
+    let marks: usize =
+        text.as_bytes().chunks(128).map(|chunk| usize::from(chunk.iter().map(is_mark).sum::<u8>())).sum();
     ensure!(marks <= MAX_ITEMS, "the text is over the limit of {MAX_ITEMS} separators");
     budget::spend(4 * marks + text.len() / 8)?;
     Ok(text)
