@@ -12,7 +12,7 @@ pub(super) enum Quoting {
 }
 
 pub(super) fn choose(text: &str, portable: bool) -> Quoting {
-    if text.len() > 5 && text.as_bytes()[0].is_ascii_alphabetic() && !has_marks(text) && !text.ends_with(' ') {
+    if is_prose(text) {
         Quoting::Plain
     } else if text.bytes().fold(false, |any, byte| any | is_unusual(byte))
         && text.chars().any(|c| c != '\n' && needs_escape(c))
@@ -32,9 +32,13 @@ pub(super) fn choose(text: &str, portable: bool) -> Quoting {
     }
 }
 
-/// Whether anything after its start might keep a text from being plain.
-fn has_marks(text: &str) -> bool {
-    text.bytes().fold(false, |any, byte| any | is_unusual(byte) | (byte == b'\n') | (byte == b':') | (byte == b'#'))
+/// Tells in one pass that most texts can be plain.
+fn is_prose(text: &str) -> bool {
+    let is_mark = |byte: u8| is_unusual(byte) | (byte == b'\n') | (byte == b':') | (byte == b'#');
+    text.starts_with(|first: char| first.is_ascii_alphabetic())
+        && !text.bytes().fold(false, |any, byte| any | is_mark(byte))
+        && !text.ends_with(' ')
+        && resolve_plain(text) == Resolved::Text
 }
 
 /// U+2028 and U+2029 break a line in YAML 1.1 but not in 1.2, so only their escapes mean the same in both.

@@ -88,13 +88,8 @@ impl Scalar<'_> {
 /// What this text means when it is written bare.
 #[inline]
 pub fn resolve_plain(text: &str) -> Resolved {
-    match text.as_bytes().first() {
-        Some(b'y' | b'Y' | b'n' | b'N' | b'o' | b'O' | b't' | b'T' | b'f' | b'F') if text.len() <= 5 => {
-            resolve_any(text)
-        }
-        Some(first) if first.is_ascii_alphabetic() => Resolved::Text,
-        _ => resolve_any(text),
-    }
+    let is_long_word = text.len() > "false".len() && text.as_bytes()[0].is_ascii_alphabetic();
+    if is_long_word { Resolved::Text } else { resolve_any(text) }
 }
 
 fn resolve_any(text: &str) -> Resolved {
