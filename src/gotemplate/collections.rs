@@ -130,7 +130,9 @@ impl Map {
         // The old value is dropped only once the map is free again.
         let old = self.shared.entries.borrow_mut().insert(key, value);
         budget::keep(if old.is_none() { size } else { 0 });
-        if successor.is_none() || successor != old.as_ref().and_then(passing) {
+        if successor.is_some() && successor == old.as_ref().and_then(passing) {
+            effects::note_unrepeatable();
+        } else {
             effects::note_change(self.shared.made);
         }
     }

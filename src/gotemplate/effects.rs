@@ -9,7 +9,7 @@ pub(super) type Moment = u64;
 pub(super) struct Effects {
     /// When the oldest of the changed maps was made.
     pub oldest_change: Moment,
-    /// Whether something was read that may differ the next time.
+    /// Whether something was used that may differ the next time.
     pub is_unrepeatable: bool,
 }
 

@@ -68,9 +68,11 @@ fn each_call_sees_its_own_file_draws_and_definitions() {
     let helpers = r#"{{ define "file" }}{{ .Template.Name }}{{ end }}
         {{ define "through" }}{{ include "file" .context }}{{ end }}
         {{ define "kind" }}{{ kindOf .Template }}{{ end }}
+        {{ define "save" }}{{ $_ := set .Values "saved" .Template }}{{ end }}
         {{ define "random" }}{{ randAlpha 30 }}{{ end }}
         {{ define "inner" }}usual{{ end }}{{ define "outer" }}{{ include "inner" . }}{{ end }}"#;
     let calls = r#"file: {{ include "file" . }} {{ include "through" (dict "context" .) }}
+saved: {{ include "save" . }}{{ include "save" . }}{{ .Values.saved.Name }}
 random: {{ eq (include "random" .) (include "random" .) }}
 hidden: {{ include "outer" . }} {{ tpl `{{ define "inner" }}other{{ end }}{{ include "outer" . }}` . }} {{ include "outer" . }}
 kind: {{ include "kind" . }}"#;
