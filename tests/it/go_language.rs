@@ -26,6 +26,7 @@ fn chart() -> Sandbox {
         .write("c/files/a.txt", "one\n\ntwo\n")
         .write("c/files/deep/b.json", "\u{feff}{}")
         .write("c/files/binary", b"\xff\x00\xf4\x8f\xbf\xbf\xc3")
+        .write("c/files/long", Vec::from_iter((0..=u8::MAX).cycle().take(1000)))
         .write("c/templates/_a.tpl", define("shared", "first") + &define("blank", " "))
         .write("c/templates/_b.tpl", define("shared", "second"))
         .write("c/charts/sub/Chart.yaml", metadata("sub", "annotations: {a: b}"))

@@ -1,10 +1,16 @@
 //! Prints numbers for `printf`.
 
+use std::sync::LazyLock;
+
 use super::quote::{is_printable, quote_with};
 use super::spec::Spec;
 
 /// Gives `None` if the verb is not for integers.
 pub fn integer(out: &mut String, number: i128, verb: char, spec: Spec) -> Option<()> {
+    if matches!(verb, 'd' | 'v') && spec == Spec::default() {
+        out.push_str(itoa::Buffer::new().format(number));
+        return Some(());
+    }
     let magnitude = number.unsigned_abs();
     let character = u32::try_from(number).ok().and_then(char::from_u32).unwrap_or(char::REPLACEMENT_CHARACTER);
     let (digits, prefix) = match verb {
@@ -34,6 +40,28 @@ pub fn integer(out: &mut String, number: i128, verb: char, spec: Spec) -> Option
     let text = [sign, if has_prefix { prefix } else { "" }, &zeros, &digits].concat();
     Spec { zero: false, ..spec }.pad(out, if number == 0 && spec.precision == Some(0) { "" } else { &text });
     Some(())
+}
+
+/// Such as `[104 105]`. A chart that prints its dot, if only by a slip in a `dict`, prints all of its files this way.
+pub fn bytes(out: &mut String, bytes: &[u8]) {
+    /// Each number with a space before it, and the length of that.
+    static WORDS: LazyLock<[([u8; 4], usize); 256]> = LazyLock::new(|| {
+        std::array::from_fn(|number| {
+            let word = format!(" {number}");
+            (std::array::from_fn(|at| word.as_bytes().get(at).copied().unwrap_or(b' ')), word.len())
+        })
+    });
+    let (words, mut buffer, mut skip) = (&*WORDS, [0; 4 * 256], 1);
+    out.push('[');
+    for chunk in bytes.chunks(256) {
+        let mut end = 0;
+        for (word, length) in chunk.iter().map(|byte| &words[usize::from(*byte)]) {
+            buffer[end..end + 4].copy_from_slice(word);
+            end += length;
+        }
+        out.push_str(str::from_utf8(&buffer[std::mem::take(&mut skip)..end]).unwrap_or_default());
+    }
+    out.push(']');
 }
 
 /// Gives `None` if the verb is not for floats.

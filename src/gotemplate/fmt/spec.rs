@@ -7,7 +7,7 @@ use crate::gotemplate::Value;
 /// Go ignores widths and precisions above this.
 const MAX_WIDTH: usize = 1_000_000;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub struct Spec {
     pub plus: bool,
     pub left: bool,

@@ -14,7 +14,12 @@ pub fn argument(out: &mut String, value: &Value, verb: char, spec: Spec) -> Resu
         _ if value.is_nil() => spec.pad(out, "<nil>"),
         _ => {
             value.ensure_finite()?;
+            let start = out.len();
             part(out, value, verb, spec)?;
+            // Go has another name for the type when the bytes are not inside something else.
+            if spec.go_syntax && matches!(value, Value::Bytes(_)) {
+                out.replace_range(start..start + value.type_name().len(), "[]byte");
+            }
         }
     }
     Ok(())
@@ -50,6 +55,7 @@ fn part(out: &mut String, value: &Value, verb: char, spec: Spec) -> Result<()> {
         Value::Float(float) => number::float(out, *float, verb, spec),
         Value::String(text) => string(out, text, verb, spec),
         Value::Bytes(bytes) if "sqxX".contains(verb) => string(out, &text::from_bytes(bytes), verb, spec),
+        Value::Bytes(bytes) if verb == 'v' && spec == Spec::default() => Some(number::bytes(out, bytes)),
         Value::Bytes(bytes) => {
             return sequence(out, value, ["[", "]"], spec, bytes.iter(), |out, byte| {
                 part(out, &Value::Uint8(*byte), verb, spec)
