@@ -59,7 +59,9 @@ fn check_rendered(loaded: &Loaded, context: &Context, policy: &Policy, findings:
     let mut rendering = Loaded { validate: false, strict: false, ..loaded.clone() }.render(context)?;
     findings.extend(rendering.warnings.drain(..).map(Finding::Warning));
 
-    let (set, problems) = manifest::gather(rendering.into_documents()?, context.owner, &|_| None);
+    let (documents, replaced) = rendering.into_documents()?;
+    findings.extend(replaced.into_iter().map(Finding::Warning));
+    let (set, problems) = manifest::gather(documents, context.owner, &|_| None);
     if set.objects.is_empty() && problems.is_empty() {
         findings.push(Finding::Warning("the package yields no objects with these values".into()));
     }

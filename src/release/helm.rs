@@ -9,7 +9,8 @@ use super::revision::unpack;
 use super::{Ending, Origin, Revision, Summary};
 use crate::cluster::{Client, Collection, Meta, Partial, concurrently};
 use crate::manifest::{GroupKind, Owner, Scope, items, text};
-use crate::render::{Content, Piece, Rendering};
+use crate::render::{Content, Piece, Rendering, Verbatim};
+use crate::source::File;
 use crate::values;
 
 /// Helm finds its records by `owner=helm`, so with this in its place it no longer knows the release.
@@ -108,7 +109,7 @@ fn convert(
 ) -> Result<(Revision, Summary)> {
     let (chart, info) = (&record["chart"], &record["info"]);
     let piece = |source: &str, text: &str| Piece { source: source.into(), content: Content::Text(text.into()) };
-    let mut pieces = Vec::new();
+    let (mut pieces, mut verbatim) = (Vec::new(), Vec::new());
     // Helm wrote each with one line break added, and so will the reader. Any before that can be part of a value.
     let manifest = text(&record["manifest"]);
     for document in manifest.strip_suffix('\n').unwrap_or(manifest).split("\n---\n") {
@@ -120,7 +121,7 @@ fn convert(
         items(&chart["files"]).iter().filter(|file| with_crds && crate::package::is_crd_file(text(&file["name"])))
     {
         let source = format!("{}/{}", text(&chart["metadata"]["name"]), text(&file["name"]));
-        pieces.push(piece(&source, &String::from_utf8_lossy(&BASE64_STANDARD.decode(text(&file["data"]))?)));
+        verbatim.push(Verbatim::new(File::new(&source, BASE64_STANDARD.decode(text(&file["data"]))?)));
     }
     let map = |json: &Value| if let values::Value::Map(map) = json.clone().into() { *map } else { Default::default() };
     let given = map(&record["config"]);
@@ -135,7 +136,7 @@ fn convert(
         number,
         description: "Made by Helm".into(),
         origin: Origin { chart: name, version, app_version, has_values: !given.is_empty() },
-        set: Rendering { pieces, ..Rendering::default() }.into_set(owner, scope)?,
+        set: Rendering { pieces, verbatim, ..Rendering::default() }.into_set(owner, scope)?,
         given,
         computed: computed.to_json(),
         notes: text(&info["notes"]).into(),

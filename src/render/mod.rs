@@ -116,6 +116,7 @@ impl Loaded {
 
         let mut rendering = Rendering {
             verbatim,
+            is_plain: self.package.is_plain,
             warnings: output.warnings,
             draws: output.draws,
             api_versions: context.capabilities.api_versions.clone(),

@@ -1,12 +1,13 @@
 //! What a render yields, before it is printed or becomes a set.
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use anyhow::Result;
 use serde_json::Value;
 
 use crate::diagnostic::Diagnostic;
-use crate::manifest::{self, Document, GroupKind, Owner, Scope, Set};
+use crate::manifest::{self, Document, GroupKind, ObjectId, Owner, Scope, Set};
 use crate::parallel;
 use crate::source::File;
 use crate::yaml::{self, Room};
@@ -38,7 +39,8 @@ pub struct Verbatim {
 }
 
 impl Verbatim {
-    pub(super) fn new(file: File) -> Self {
+    /// One that is not parsed yet.
+    pub fn new(file: File) -> Self {
         Self { file, parsed: OnceLock::new() }
     }
 
@@ -79,6 +81,8 @@ fn parse_each<'a, T: Sync, R: Send>(
 pub struct Rendering {
     /// The files under `crds/`, or the plain manifests.
     pub verbatim: Vec<Verbatim>,
+    /// Whether they are the latter.
+    pub is_plain: bool,
     /// The output of the templates, sorted by path.
     pub pieces: Vec<Piece>,
     /// What `NOTES.txt` says.
@@ -96,25 +100,44 @@ pub struct Rendering {
 impl Rendering {
     /// The owned, ordered set. `scope` tells what a cluster knows about a kind.
     pub fn into_set(self, owner: &Owner, scope: &dyn Fn(&GroupKind) -> Option<Scope>) -> Result<Set> {
-        manifest::assemble(self.into_documents()?, owner, scope)
+        manifest::assemble(self.into_documents()?.0, owner, scope)
     }
 
-    /// Every document, parsed.
-    pub fn into_documents(self) -> Result<Vec<Document>> {
+    /// Every document that counts, parsed, and a note on each that another replaced.
+    pub fn into_documents(self) -> Result<(Vec<Document>, Vec<String>)> {
         let (mut documents, mut room) = (Vec::new(), Room::DOCUMENTS);
-        let mut add = |source: &Arc<str>, bodies: Vec<Value>| {
-            documents.extend(bodies.into_iter().map(|body| Document { source: source.clone(), body }));
+        let from = |source: Arc<str>, bodies: Vec<Value>| {
+            bodies.into_iter().map(move |body| Document { source: source.clone(), body })
         };
         Verbatim::documents(&self.verbatim, &mut room)?;
         for verbatim in self.verbatim {
-            add(&verbatim.file.path, verbatim.parsed.into_inner().unwrap_or_default());
+            documents.extend(from(verbatim.file.path, verbatim.parsed.into_inner().unwrap_or_default()));
         }
+        let replaced = if self.is_plain { Vec::new() } else { keep_last_copies(&mut documents) };
         let parsed = parse_each(&self.pieces, Piece::bytes(&self.pieces), &mut room, Piece::parse)?;
         for (Piece { source, content }, parsed) in self.pieces.into_iter().zip(parsed) {
-            add(&source, if let Content::Object(body) = content { vec![body] } else { parsed });
+            documents.extend(from(source, if let Content::Object(body) = content { vec![body] } else { parsed }));
         }
-        Ok(documents)
+        Ok((documents, replaced))
     }
+}
+
+/// A chart and its subcharts may each bring a CRD. Helm applies the files under `crds/` in turn, so the last stands.
+fn keep_last_copies(documents: &mut Vec<Document>) -> Vec<String> {
+    let (mut places, mut replaced) = (HashMap::new(), Vec::new());
+    for document in std::mem::take(documents) {
+        let id = ObjectId::of(&document.body);
+        let place = *places.entry(id.clone()).or_insert(documents.len());
+        match documents.get_mut(place).filter(|_| !id.name.is_empty()) {
+            Some(earlier) if earlier.body == document.body => {}
+            Some(earlier) => {
+                replaced.push(format!("{id} in {} gives way to the one in {}", earlier.source, document.source));
+                *earlier = document;
+            }
+            None => documents.push(document),
+        }
+    }
+    replaced
 }
 
 impl Piece {

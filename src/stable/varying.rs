@@ -17,7 +17,7 @@ pub fn varying(set: &Set, pieces: &[Piece], loaded: &Loaded, context: &Context) 
         let (mut changed, others) = (by_source(pieces), by_source(&again));
         changed.retain(|source, pieces| others.get(source) != Some(pieces));
         let pieces = again.into_iter().filter(|piece| changed.contains_key(&*piece.source)).collect();
-        anyhow::Ok((changed, Rendering { pieces, ..Rendering::default() }.into_documents()?))
+        anyhow::Ok((changed, Rendering { pieces, ..Rendering::default() }.into_documents()?.0))
     };
     let (changed, documents) = again(Draws::stand_ins()).or_else(|_| again(Draws::default()))?;
     let cluster_wide: HashSet<_> =

@@ -13,6 +13,18 @@ fn chart() -> Sandbox {
 }
 
 #[test]
+fn copies_of_a_crd_get_a_warning_if_they_differ() {
+    let sandbox = chart();
+    let crd = |kind: &str| crd_with_fields("shop.test", "Till", json!({"size": {"type": kind}}));
+    sandbox.write_objects("crds/a.yaml", &[&crd("integer")]).write_objects("crds/b.yaml", &[&crd("integer")]);
+    sandbox.waybill("lint --strict").succeeds();
+
+    sandbox.write_objects("crds/b.yaml", &[&crd("string")]);
+    sandbox.waybill("lint").succeeds().stdout_has("in shop/crds/a.yaml gives way to the one in shop/crds/b.yaml");
+    sandbox.waybill("lint crds").fails().stdout_has("is defined twice");
+}
+
+#[test]
 fn the_starter_is_clean() {
     let outcome = Sandbox::new().waybill("lint --strict --quiet").arg(repository("")).succeeds();
     assert_eq!(outcome.stdout + &outcome.stderr, "");

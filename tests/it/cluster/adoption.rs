@@ -109,3 +109,24 @@ fn blank_lines_on_which_helms_versions_disagree_are_no_change() {
     cluster.write("shop/templates/text.yaml", cluster.read("shop/templates/text.yaml") + "\n\n");
     cluster.waybill("upgrade app shop").succeeds().wrote_nothing();
 }
+
+#[test]
+fn of_several_copies_of_a_crd_the_one_counts_that_helm_leaves() {
+    let cluster = Cluster::new();
+    let copy = |mark: &str| crd(&cluster.group, "Widget").annotated("copy", mark);
+    cluster
+        .write("shop/Chart.yaml", "{apiVersion: v2, name: shop, version: 1.0.0}")
+        .write("shop/charts/sub/Chart.yaml", "{apiVersion: v2, name: sub, version: 1.0.0}")
+        .write_objects("shop/crds/a.yaml", &[&copy("first")])
+        .write_objects("shop/crds/b.yaml", &[&copy("second")])
+        .write_objects("shop/charts/sub/crds/a.yaml", &[&copy("subchart")])
+        .write_objects("shop/templates/a.yaml", &[&config_map("settings", "1")]);
+    let live = || cluster.get(&copy(""))["metadata"]["annotations"]["copy"].take();
+    cluster.helm("install app shop").succeeds();
+    assert_eq!(live(), "subchart");
+
+    cluster.waybill("apply app shop --take-ownership").succeeds();
+
+    assert_eq!(live(), "subchart");
+    cluster.waybill("apply app shop").succeeds().wrote_nothing();
+}
