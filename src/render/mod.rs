@@ -1,6 +1,7 @@
 //! Runs a package's templates.
 
 mod capabilities;
+mod crd_files;
 mod draws;
 mod go;
 mod jinja;

@@ -1,13 +1,13 @@
 //! What a render yields, before it is printed or becomes a set.
 
-use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use anyhow::Result;
 use serde_json::Value;
 
+use super::crd_files;
 use crate::diagnostic::Diagnostic;
-use crate::manifest::{self, Document, GroupKind, ObjectId, Owner, Scope, Set};
+use crate::manifest::{self, Document, GroupKind, Owner, Scope, Set};
 use crate::parallel;
 use crate::source::File;
 use crate::yaml::{self, Room};
@@ -113,31 +113,13 @@ impl Rendering {
         for verbatim in self.verbatim {
             documents.extend(from(verbatim.file.path, verbatim.parsed.into_inner().unwrap_or_default()));
         }
-        let replaced = if self.is_plain { Vec::new() } else { keep_last_copies(&mut documents) };
+        let replaced = if self.is_plain { Vec::new() } else { crd_files::settle(&mut documents) };
         let parsed = parse_each(&self.pieces, Piece::bytes(&self.pieces), &mut room, Piece::parse)?;
         for (Piece { source, content }, parsed) in self.pieces.into_iter().zip(parsed) {
             documents.extend(from(source, if let Content::Object(body) = content { vec![body] } else { parsed }));
         }
         Ok((documents, replaced))
     }
-}
-
-/// A chart and its subcharts may each bring a CRD. Helm applies the files under `crds/` in turn, so the last stands.
-fn keep_last_copies(documents: &mut Vec<Document>) -> Vec<String> {
-    let (mut places, mut replaced) = (HashMap::new(), Vec::new());
-    for document in std::mem::take(documents) {
-        let id = ObjectId::of(&document.body);
-        let place = *places.entry(id.clone()).or_insert(documents.len());
-        match documents.get_mut(place).filter(|_| !id.name.is_empty()) {
-            Some(earlier) if earlier.body == document.body => {}
-            Some(earlier) => {
-                replaced.push(format!("{id} in {} gives way to the one in {}", earlier.source, document.source));
-                *earlier = document;
-            }
-            None => documents.push(document),
-        }
-    }
-    replaced
 }
 
 impl Piece {

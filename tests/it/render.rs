@@ -107,6 +107,19 @@ fn only_manifests_are_read_as_manifests() {
 }
 
 #[test]
+fn nothing_under_crds_is_a_hook() {
+    for event in ["crd-install", "pre-install", "post-delete", "test"] {
+        let (sandbox, crd) = (Sandbox::new(), fixtures::crd("example.com", "Widget").annotated("helm.sh/hook", event));
+        sandbox.write_objects("crds/a.yaml", &[&crd]).write_objects("templates/a.yaml", &[&config_map("a", "1")]);
+
+        let set = objects(sandbox.waybill("render demo --no-hooks"));
+
+        assert_eq!(Vec::from_iter(set.iter().map(Edit::title)), [&crd.title(), "ConfigMap a"]);
+        assert!(set[0]["metadata"]["annotations"]["helm.sh/hook"].is_null());
+    }
+}
+
+#[test]
 fn files_read_the_same_however_they_were_saved() {
     let clean = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\ndata:\n  key: |\n    é\n    b\n";
     let utf16 = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
