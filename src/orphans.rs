@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::cluster::{Catalog, Client, Collection, Meta, Partial, View, concurrently};
 use crate::crd::Definition;
 use crate::fields::LAST_APPLIED;
-use crate::manifest::{GroupKind, ObjectId, Owner, text};
+use crate::manifest::{GroupKind, HELM_RELEASE_NAME, ObjectId, Owner, text};
 use crate::observe::live_helm_release;
 use crate::release::{Record, Status};
 
@@ -148,7 +148,7 @@ async fn provenance(client: &Client, crd: &Meta, records: &[Record]) -> Option<P
     if live_helm_release(client, crd).await.is_some() {
         return None;
     }
-    Some(match (keeper, crd.annotation("meta.helm.sh/release-name")) {
+    Some(match (keeper, crd.annotation(HELM_RELEASE_NAME)) {
         (Some(owner), _) => Provenance::KeptBy(owner),
         (None, Some(release)) => Provenance::HelmRelease(release.into()),
         _ if crd.managers().any(|manager| manager == "helm") => Provenance::HelmFolder,

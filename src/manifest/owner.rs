@@ -8,6 +8,10 @@ use super::{Object, ObjectId};
 
 /// The conventional label that names the managing tool.
 pub const MANAGED_BY_LABEL: &str = "app.kubernetes.io/managed-by";
+/// The annotation in which Helm names an object's release.
+pub const HELM_RELEASE_NAME: &str = "meta.helm.sh/release-name";
+/// The one for that release's namespace.
+pub const HELM_RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";
 
 const MANAGER_PREFIX: &str = "waybill/";
 

@@ -1,11 +1,12 @@
 //! Whether Helm still claims an object.
 
 use crate::cluster::{Client, Collection, Meta, Partial};
+use crate::manifest::{HELM_RELEASE_NAME, HELM_RELEASE_NAMESPACE};
 
 /// `NAMESPACE/NAME` of the Helm release that an object is annotated with, unless that release is surely gone.
 pub async fn live_release(client: &Client, object: &Meta) -> Option<String> {
-    let name = object.annotation("meta.helm.sh/release-name")?;
-    let namespace = object.annotation("meta.helm.sh/release-namespace")?;
+    let name = object.annotation(HELM_RELEASE_NAME)?;
+    let namespace = object.annotation(HELM_RELEASE_NAMESPACE)?;
     let selector = format!("owner=helm,name={name},status notin (superseded,uninstalled)");
     // With HELM_DRIVER=configmap, the records are ConfigMaps.
     for plural in ["secrets", "configmaps"] {

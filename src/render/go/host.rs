@@ -3,7 +3,9 @@
 use anyhow::Result;
 use serde_json::Value as Json;
 
+use crate::cluster::Meta;
 use crate::gotemplate::{Args, Host, Map, Site, Value};
+use crate::manifest::{HELM_RELEASE_NAME, HELM_RELEASE_NAMESPACE, MANAGED_BY_LABEL, Owner};
 use crate::render::Context;
 use crate::render::draws::Log;
 
@@ -27,8 +29,24 @@ impl Host for Outside<'_> {
     fn lookup(&mut self, args: Args) -> Result<Value> {
         let (api_version, kind, namespace, name) = (args.string(0)?, args.string(1)?, args.string(2)?, args.string(3)?);
         let found = self.context.lookup.map(|cluster| cluster.get(api_version, kind, namespace, name)).transpose()?;
-        Ok(found.flatten().map_or_else(|| Map::default().into(), from_json))
+        let Some(mut found) = found.flatten() else { return Ok(Map::default().into()) };
+        match found.get_mut("items").and_then(Json::as_array_mut).filter(|_| name.is_empty()) {
+            Some(items) => items.iter_mut().for_each(|item| add_helms_marks(item, self.context.owner)),
+            None => add_helms_marks(&mut found, self.context.owner),
+        }
+        Ok(from_json(found))
     }
+}
+
+/// Charts tell their own objects by the marks that Helm leaves, and drop from the set what seems to be someone else's.
+fn add_helms_marks(object: &mut Json, asking: &Owner) {
+    let meta = Meta::of(object);
+    let others = meta.other_owners(asking);
+    let Some(owner) = meta.is_owned_by(asking).then_some(asking).or(others.first()) else { return };
+    let metadata = &mut object["metadata"];
+    metadata["annotations"][HELM_RELEASE_NAME] = owner.name().into();
+    metadata["annotations"][HELM_RELEASE_NAMESPACE] = owner.namespace().into();
+    metadata["labels"][MANAGED_BY_LABEL] = "Helm".into();
 }
 
 /// Kubernetes' client reads whole numbers as `int64`, where a values file gives floats.

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::Cluster;
-use crate::support::fixtures::{config_map, crd, manifests, resource};
+use crate::support::fixtures::{config_map, crd, manifests, resource, service_account};
 
 fn chart(cluster: &Cluster, template: &str) {
     cluster.write("Chart.yaml", "{apiVersion: v2, name: shop, version: 1.0.0}").write("templates/a.yaml", template);
@@ -61,6 +61,44 @@ fn a_lookup_without_a_name_lists() {
     chart(&cluster, &showing(&format!("printf \"%d %s\" (len {list}) (first {list}).kind")));
     cluster.waybill("apply app").succeeds();
     assert_eq!(shown(&cluster), "2 Widget");
+}
+
+#[test]
+fn a_chart_knows_its_own_objects_by_helms_marks() {
+    let own = r#"{{ $found := lookup "v1" "ConfigMap" .Release.Namespace "own" }}
+{{ $marks := list (dig "metadata" "annotations" "meta.helm.sh/release-name" "" $found)
+  (dig "metadata" "annotations" "meta.helm.sh/release-namespace" "" $found)
+  (dig "metadata" "labels" "app.kubernetes.io/managed-by" "" $found) }}
+{{ if or (not $found) (deepEqual $marks (list .Release.Name .Release.Namespace .Release.Service)) }}
+{apiVersion: v1, kind: ConfigMap, metadata: {name: own}, data: {key: "{{ .Values.key }}"}}
+{{ end }}
+---
+"#;
+    for by_helm in [false, true] {
+        let cluster = Cluster::new();
+        chart(&cluster, &(own.to_owned() + &showing("1")));
+        if by_helm {
+            cluster.helm("install app . --set key=1").succeeds();
+            cluster.waybill("adopt app").succeeds();
+        }
+        for key in ["1", "2", "3"] {
+            cluster.waybill(&format!("apply app --prune --set key={key}")).succeeds();
+            assert_eq!(cluster.get(&config_map("own", ""))["data"]["key"], key);
+        }
+    }
+}
+
+#[test]
+fn a_lookup_shows_helms_marks_only_on_the_objects_of_a_release() {
+    let cluster = Cluster::new();
+    cluster.create(&service_account("by-hand"));
+    cluster.waybill("apply other -").stdin(manifests(&[&service_account("of-other")])).succeeds();
+    let marks = r#"{{ $marks := dict }}{{ range (lookup "v1" "ServiceAccount" .Release.Namespace "").items }}
+{{ $_ := set $marks .metadata.name (dig "metadata" "annotations" "meta.helm.sh/release-name" "none" .) }}{{ end }}
+"#;
+    chart(&cluster, &(marks.to_owned() + &showing(r#"cat (get $marks "by-hand") (get $marks "of-other")"#)));
+    cluster.waybill("apply app").succeeds();
+    assert_eq!(shown(&cluster), "none other");
 }
 
 #[test]
