@@ -55,7 +55,10 @@ fn part(out: &mut String, value: &Value, verb: char, spec: Spec) -> Result<()> {
         Value::Float(float) => number::float(out, *float, verb, spec),
         Value::String(text) => string(out, text, verb, spec),
         Value::Bytes(bytes) if "sqxX".contains(verb) => string(out, &text::from_bytes(bytes), verb, spec),
-        Value::Bytes(bytes) if verb == 'v' && spec == Spec::default() => Some(number::bytes(out, bytes)),
+        Value::Bytes(bytes) if verb == 'v' && spec == Spec::default() => {
+            number::bytes(out, bytes);
+            return ensure_fits(out);
+        }
         Value::Bytes(bytes) => {
             return sequence(out, value, ["[", "]"], spec, bytes.iter(), |out, byte| {
                 part(out, &Value::Uint8(*byte), verb, spec)
