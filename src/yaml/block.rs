@@ -53,9 +53,8 @@ impl<'t, B: Builder> Reader<'t, B> {
                 }
                 _ if column == indent => return Ok(Start::Value(Lead::empty(earlier, before))),
                 b'?' if may_open && self.cursor.is_gap(1) => return Ok(Start::Map(earlier.anchor, column, None)),
-                _ if may_open && let Some(word) = self.cursor.word_key() => {
-                    self.check_key_reach(at)?;
-                    return Ok(Start::Map(earlier.anchor, column, Some(Lead::plain(word, Properties::default(), at))));
+                _ if may_open && let Some(key) = self.word_key()? => {
+                    return Ok(Start::Map(earlier.anchor, column, Some(key)));
                 }
                 _ => {}
             }
@@ -125,12 +124,19 @@ impl<'t, B: Builder> Reader<'t, B> {
     }
 
     #[inline]
-    fn implicit_key(&mut self, column: isize) -> Result<Lead<'t>, Fault> {
+    fn word_key(&mut self) -> Result<Option<Lead<'t>>, Fault> {
         let at = self.cursor.at;
-        if let Some(word) = self.cursor.word_key() {
-            self.check_key_reach(at)?;
-            return Ok(Lead::plain(word, Properties::default(), at));
+        let Some(word) = self.cursor.word_key() else { return Ok(None) };
+        self.check_key_reach(at)?;
+        Ok(Some(Lead::plain(word, Properties::default(), at)))
+    }
+
+    #[inline]
+    fn implicit_key(&mut self, column: isize) -> Result<Lead<'t>, Fault> {
+        if let Some(key) = self.word_key()? {
+            return Ok(key);
         }
+        let at = self.cursor.at;
         let no_colon = || Fault("expected `key: value` here, but found no `: `".into(), at);
         let properties = self.cursor.properties(&self.handles, false)?;
         if self.cursor.at_line_end() {
