@@ -1,6 +1,7 @@
 //! Reads and parses templates on a second thread, ahead of the one that runs them.
 //!
-//! That thread only does early what this one would do on demand, so no result depends on it.
+//! That thread only does early what this one would do on demand, so no output depends on it. It may also read
+//! templates of a subchart that turns out to be off, and those then count towards the limit on a package's size.
 
 use std::borrow::Cow;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
