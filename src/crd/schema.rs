@@ -7,9 +7,10 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::fmt::{self, Write};
 
-use regex::Regex;
+use regex_lite::Regex;
 use serde_json::{Map, Value};
 
+use crate::gotemplate::sprig::re2;
 use crate::manifest::{items, text};
 
 /// How a field misses its schema.
@@ -60,8 +61,8 @@ impl Validator {
 
     fn matches(&self, pattern: &str, text: &str) -> bool {
         let mut patterns = self.patterns.borrow_mut();
-        // A pattern that only Go can compile is left to the server.
-        let compiled = patterns.entry(pattern.to_owned()).or_insert_with(|| Regex::new(pattern).ok());
+        // A pattern that is too large to compile here is left to the server.
+        let compiled = patterns.entry(pattern.to_owned()).or_insert_with(|| re2::compile(pattern).ok());
         compiled.as_ref().is_none_or(|regex| regex.is_match(text))
     }
 }

@@ -16,6 +16,8 @@ pub type Str = Rc<str>;
 
 /// One value, with its Go type. Clones are cheap.
 #[derive(Clone, Debug, Default)]
+// With a tag of one byte, every move copies the rest in unaligned pieces, on which the processor stalls.
+#[repr(usize)]
 pub enum Value {
     /// What a key that is not there yields in a typeless place. Functions get [`Value::Nil`] instead.
     Missing,

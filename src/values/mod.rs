@@ -1,6 +1,5 @@
 //! The values that templates see: reading, merging, `--set` and schemas.
 
-mod branching;
 mod layers;
 mod merge;
 mod overrides;

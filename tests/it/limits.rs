@@ -90,6 +90,8 @@ fn go_templates_cannot_work_without_end() {
         (go("range 9999; range 9999; $_ := len $s; end; end"), steps),
         (go(&format!("{}; range 9999; $_ := has $s (rest $l); end", many("print (trunc 999999 $s) `b`", 12))), steps),
         (go("regexMatch (repeat 9999 `a?`) $s"), steps),
+        (go(r"range 9999; $_ := regexMatch (print (repeat 999 `\pL`) .) ``; end"), "over the limit"),
+        (go(r"mustRegexMatch (repeat 999999 `\pL`) ``"), "1000 Unicode classes"),
         (go("trimAll $s $s"), steps),
         (go("range 100; $_ := genCA `a` 1; end"), steps),
         (

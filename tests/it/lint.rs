@@ -57,6 +57,20 @@ fn all_problems_are_reported_together() {
 }
 
 #[test]
+fn the_patterns_of_a_crd_are_read_as_the_server_reads_them() {
+    let sandbox = chart();
+    let crd = crd_with_fields("shop.test", "Till", json!({"code": {"type": "string", "pattern": r"^[\w-.]+\d$"}}));
+    sandbox.write_objects("crds/till.yaml", &[&crd]);
+    let lint = |code: &str| {
+        let mut till = resource(&crd, "front");
+        till["spec"] = json!({"code": code});
+        sandbox.write_objects("templates/till.yaml", &[&till]).waybill("lint")
+    };
+    lint("a-.1").succeeds();
+    lint("a-.٣").fails().stdout_has("spec.code");
+}
+
+#[test]
 fn an_api_version_is_judged_at_the_given_kubernetes_version() {
     let sandbox = chart();
     sandbox.write_objects("templates/old.yaml", &[&object("policy/v1beta1", "PodDisruptionBudget", "old")]);

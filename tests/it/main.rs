@@ -16,6 +16,7 @@ mod registries;
 mod render;
 mod repositories;
 mod saved_files;
+mod schemas;
 mod starter;
 pub mod support;
 mod values;

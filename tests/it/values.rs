@@ -1,4 +1,4 @@
-//! Merging, the `--set` family and schemas.
+//! Merging and the `--set` family.
 
 use proptest::prelude::*;
 use serde_json::{Value, json};
@@ -9,7 +9,7 @@ use waybill::yaml;
 use crate::support::{Sandbox, fixtures};
 use crate::yaml::seeded;
 
-fn chart() -> Sandbox {
+pub fn chart() -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox
         .write("Chart.yaml", "{apiVersion: v2, name: a, version: 1.0.0}")
@@ -130,79 +130,4 @@ fn bad_values_are_explained_without_being_shown() {
     ] {
         sandbox.waybill(&format!("render demo {arguments}")).fails().stderr_has(cause).never_says("hunter2");
     }
-}
-
-#[test]
-fn a_schema_reports_every_violation_of_the_merged_values() {
-    let sandbox = chart();
-    let schema = json!({"required": ["text"], "properties": {
-        "password": {"minLength": 12, "pattern": "^x"},
-        "ports": {"items": {"type": "integer"}},
-    }});
-    sandbox.write("values.schema.json", schema.to_string()).waybill("render demo").succeeds();
-    let bad = "render demo -f - --set ports={1,hunter2},text=null";
-    let outcome = sandbox.waybill(bad).stdin("password: hunter2").fails().never_says("hunter2");
-    outcome.stderr_has("values.password: ").stderr_has("values.ports[1]: ").stderr_has("\"text\" is a required");
-    sandbox.waybill(bad).arg("--skip-schema-validation").succeeds();
-}
-
-#[test]
-fn a_remote_reference_allows_anything_unless_the_schema_bundles_it() {
-    let sandbox = chart();
-    let schema = json!({"$id": "https://127.0.0.1:1/root.json", "properties": {
-        "far": {"$ref": "http://127.0.0.1:1/a.json#/definitions/b", "maxLength": 3},
-        "relative": {"$ref": "a.json#/definitions/b"},
-        "near": {"$ref": "near.json"},
-    }, "$defs": {"near": {"$id": "near.json", "type": "integer"}}});
-    sandbox.write("values.schema.json", schema.to_string());
-    sandbox.waybill("render demo --set far=a,relative=b,near=1").succeeds();
-    sandbox.waybill("render demo --set far=long,near=a").fails().stderr_has("values.far: ").stderr_has("values.near: ");
-}
-
-#[test]
-fn schemas_accept_and_refuse_what_they_do_in_helm() {
-    let sandbox = Sandbox::new();
-    sandbox.write("Chart.yaml", "{apiVersion: v2, name: a, version: 1.0.0}").write("values.yaml", "a: x y");
-    sandbox.write("templates/a.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}");
-    // Each rule, with whether the values pass under draft 7 and under the latest draft.
-    for (rule, passes) in [
-        (json!({"format": "email"}), [false, true]),
-        (json!({"format": "unheard-of"}), [true, true]),
-        (json!({"items": [{}]}), [true, false]),
-        (json!({"description": 1}), [false, false]),
-        (json!({"properties": {"description": "prose"}}), [false, false]),
-        (json!({"properties": {"enum": {"pattern": "(?i)x"}}, "title": "prose"}), [true, true]),
-        (json!({"$defs": {"const": {"pattern": "(?i)^Y"}}, "$ref": "#/properties/a/$defs/const"}), [false, false]),
-        (json!({"$defs": {"const": {"pattern": "^[\\w-.]+ y"}}, "$ref": "#/properties/a/$defs/const"}), [true, true]),
-        (json!({"$ref": "urn:a:b"}), [true, true]),
-        (json!({"$ref": "#/nowhere"}), [false, false]),
-        (json!({"pattern": "(?=x)"}), [false, false]),
-        (json!({"pattern": "^[\\w-.]+ y"}), [true, true]),
-        (json!({"pattern": "^y"}), [false, false]),
-        (json!({"pattern": "x|{{a}}"}), [true, true]),
-        (json!({"pattern": "(?i)^X"}), [true, true]),
-        (json!({"pattern": "\\A[[:alpha:]] y\\z"}), [true, true]),
-        (json!({"pattern": "^x\\ \\_?y"}), [true, true]),
-    ] {
-        for (draft, passes) in ["draft-07/schema#", "schema#"].into_iter().zip(passes) {
-            let schema = json!({"$schema": format!("http://json-schema.org/{draft}"), "properties": {"a": rule}});
-            sandbox.write("values.schema.json", schema.to_string());
-            println!("{schema}");
-            for command in [sandbox.helm("template a ."), sandbox.waybill("template a .")] {
-                if passes {
-                    command.succeeds()
-                } else {
-                    command.fails()
-                };
-            }
-        }
-    }
-}
-
-#[test]
-fn a_schema_cannot_load_another() {
-    let sandbox = chart();
-    let reference = format!("file://{}", sandbox.write("other.json", "{}").path("other.json").display());
-    sandbox.write("values.schema.json", json!({"$ref": reference}).to_string());
-    sandbox.waybill("render demo").fails().stderr_has("values.schema.json is not a usable schema");
 }

@@ -18,7 +18,7 @@ mod semver;
 mod strings;
 mod time;
 mod types;
-mod url;
+pub(crate) mod url;
 mod wrap;
 
 use std::sync::LazyLock;

@@ -1,26 +1,47 @@
 //! Compiles Go's regular expressions, by respelling them for an engine that starts quickly.
 
 use regex_lite::{Regex, RegexBuilder};
+use regex_syntax::hir::Hir;
 
 use crate::gotemplate::budget;
 
 const MOST_REPEATS: u32 = 1000;
+const MOST_UNICODE_CLASSES: usize = 1000;
 /// The compiled size of nearly all expressions, and the most that the engine allows.
 const USUAL_SIZE: usize = 256 << 10;
 const LARGEST_SIZE: usize = 10 << 20;
 
 /// An error names the fault without quoting the pattern.
 pub fn compile(pattern: &str) -> Result<Regex, String> {
-    let mut speller = Speller { rest: pattern, out: String::with_capacity(pattern.len() * 2) };
-    speller.pattern()?;
-    let mut spelled = speller.out;
+    let mut spelled = spell(pattern)?;
     // The engine has no Unicode tables, so classes and case folding are written out for it.
-    if !pattern.is_ascii() || spelled.contains("\\p") || spelled.contains("\\P") {
-        spelled = regex_syntax::parse(&spelled).map_err(|_| "a group, repetition or class is malformed")?.to_string();
+    if !pattern.is_ascii() || unicode_classes(pattern) > 0 {
+        spelled = parse(pattern)?.to_string();
+        budget::spend(spelled.len()).map_err(|error| error.to_string())?;
     }
     let within = |size| RegexBuilder::new(&spelled).size_limit(size).build();
     let large = |_| within(LARGEST_SIZE).inspect(|_| budget::keep(LARGEST_SIZE));
     within(USUAL_SIZE).or_else(large).map_err(|error| error.to_string())
+}
+
+/// What a pattern means, with classes and case folding written out.
+pub fn parse(pattern: &str) -> Outcome<Hir> {
+    let spelled = spell(pattern)?;
+    if unicode_classes(&spelled) > MOST_UNICODE_CLASSES {
+        return Err("it is over the limit of 1000 Unicode classes");
+    }
+    regex_syntax::parse(&spelled).map_err(|_| "a group, repetition or class is malformed")
+}
+
+/// At most so many are like `\pL`, and each of those is kilobytes long once it is written out.
+pub fn unicode_classes(pattern: &str) -> usize {
+    pattern.split('\\').skip(1).filter(|escape| escape.starts_with(['p', 'P'])).count()
+}
+
+fn spell(pattern: &str) -> Outcome<String> {
+    let mut speller = Speller { rest: pattern, out: String::with_capacity(pattern.len() * 2) };
+    speller.pattern()?;
+    Ok(speller.out)
 }
 
 type Outcome<T = ()> = Result<T, &'static str>;

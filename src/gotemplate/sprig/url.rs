@@ -63,7 +63,8 @@ fn host_name<'a>(host: &'a str, scheme: &str) -> Result<&'a str> {
     Ok(name)
 }
 
-fn parse(url: &str) -> Result<Map> {
+/// The parts that `urlParse` gives.
+pub fn parse(url: &str) -> Result<Map> {
     let (url, fragment) = url.split_once('#').unwrap_or((url, ""));
     ensure!(!url.contains(|c: char| c.is_ascii_control()), "it holds a control character");
     let is_scheme = |name: &str| {

@@ -5,6 +5,7 @@ use foldhash::HashMap;
 use percent_encoding::percent_decode_str;
 use serde_json::Value as Json;
 
+use super::dialect::ADDRESS;
 use crate::manifest::items;
 
 const MAX_VISITS: usize = 200_000;
@@ -12,9 +13,10 @@ const MAX_DEPTH: usize = 1000;
 
 /// Whether the rules that apply to the values are few enough, each counted once for each path to it.
 pub(super) fn is_tractable(schema: &Json, values: &Json) -> bool {
-    let mut walk = Walk { named: HashMap::default(), visits: 0 };
+    let root = Place { rule: schema, document: schema };
+    let mut walk = Walk { named: HashMap::from_iter([(last_part(ADDRESS), vec![root])]), visits: 0 };
     walk.learn_names(schema, schema);
-    walk.rule(Place { rule: schema, document: schema }, values, 0)
+    walk.rule(root, values, 0)
 }
 
 /// A rule, and the bundled schema in which its pointers are read.
