@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use anyhow::{Result, ensure};
 
-use super::metadata::as_helm_reads;
+use super::fields::as_helm_reads;
 use super::{Dependency, Package};
 use crate::values::{self, Layer, Map, Value};
 use crate::yaml::Room;
@@ -81,7 +81,7 @@ impl<'p> Chart<'p> {
     pub fn metadata(&self) -> Map {
         let mut fields = self.package.metadata.fields.clone();
         fields.insert("name".into(), Value::String(self.name.into()));
-        fields.entry("apiVersion".into()).or_insert(Value::String("v1".into()));
+        fields.insert("apiVersion".into(), Value::String(self.package.metadata.api_version().into()));
         let enabled = self.dependencies.iter().map(|dependency| {
             let mut entry = dependency.fields.clone();
             entry.insert("name".into(), Value::String(dependency.local_name().into()));

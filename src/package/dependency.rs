@@ -3,7 +3,8 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use super::Metadata;
-use super::metadata::{list, set_fields, text};
+use super::fields::set_fields;
+use super::metadata::{list, text};
 use crate::semver::{Constraint, Version};
 use crate::values::{Map, Value};
 

@@ -5,10 +5,10 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::Dependency;
+use super::{Dependency, fields};
+use crate::semver;
 use crate::source::File;
-use crate::values::{self, Map, Number, Value};
-use crate::{semver, yaml};
+use crate::values::{Map, Value};
 
 /// What a package says about itself. Without a `Chart.yaml` it is empty.
 #[derive(Clone, Debug, Default)]
@@ -36,9 +36,9 @@ impl Metadata {
     }
 
     pub(crate) fn read(chart: &File, requirements: Option<&File>) -> Result<Self> {
-        let mut fields = values::read_file(chart)?;
+        let mut fields = fields::read(chart)?;
         if let Some(listed) =
-            requirements.map(values::read_file).transpose()?.and_then(|mut file| file.swap_remove("dependencies"))
+            requirements.map(fields::read).transpose()?.and_then(|mut file| file.swap_remove("dependencies"))
         {
             fields.insert("dependencies".into(), listed);
         }
@@ -47,11 +47,13 @@ impl Metadata {
 
     /// The file as Helm holds it.
     pub fn to_json(&self) -> serde_json::Value {
-        let mut json = Value::from(set_fields(&self.fields)).to_json();
-        if json["apiVersion"].is_null() {
-            json["apiVersion"] = "v1".into();
-        }
+        let mut json = Value::from(fields::set_fields(&self.fields)).to_json();
+        json["apiVersion"] = self.api_version().into();
         json
+    }
+
+    pub(super) fn api_version(&self) -> &str {
+        self.fields.get("apiVersion").and_then(Value::spelling).filter(|version| !version.is_empty()).unwrap_or("v1")
     }
 
     pub(crate) fn check(fields: Map) -> Result<Self> {
@@ -97,34 +99,5 @@ pub(super) fn list<'a>(fields: &'a Map, key: &str) -> Result<&'a [Value]> {
         None | Some(Value::Null) => Ok(&[]),
         Some(Value::List(items)) => Ok(items),
         Some(_) => bail!("{key} must be a list"),
-    }
-}
-
-/// The fields that are not null, each as Helm holds it.
-pub(super) fn set_fields(fields: &Map) -> Map {
-    let set = fields.iter().filter(|(_, value)| !matches!(value, Value::Null));
-    set.map(|(key, value)| (key.clone(), as_helm_reads(key, value))).collect()
-}
-
-/// A field as Helm holds it: on one line, and with an unquoted `1.10` as `1.1`.
-pub(super) fn as_helm_reads(key: &str, value: &Value) -> Value {
-    match value {
-        _ if matches!(key, "deprecated" | "enabled" | "import-values") => value.clone(),
-        Value::Null => Value::Null,
-        Value::Bool(value, _) => Value::String(value.to_string().into()),
-        Value::Number(Number::Int(number) | Number::Whole(number), _) => Value::String(number.to_string().into()),
-        Value::Number(Number::Float(number), _) => Value::String(yaml::format_float(*number).into()),
-        Value::String(_) if key == "annotations" => value.clone(),
-        Value::String(text) => {
-            let visible = text.chars().map(|c| if c.is_whitespace() { ' ' } else { c }).filter(|c| !c.is_control());
-            Value::String(visible.collect())
-        }
-        Value::List(items) => Value::List(items.iter().map(|item| as_helm_reads(key, item)).collect()),
-        Value::Map(map) => {
-            let field = |(name, value): (&compact_str::CompactString, _)| {
-                (name.clone(), as_helm_reads(if key == "annotations" { key } else { name }, value))
-            };
-            map.iter().map(field).collect::<Map>().into()
-        }
     }
 }

@@ -2,6 +2,7 @@
 
 mod chart;
 mod dependency;
+mod fields;
 mod ignore;
 mod load;
 mod metadata;

@@ -10,7 +10,7 @@ use super::Package;
 use super::load::{describe_escapes, read_chart_folder};
 use crate::semver::Version;
 use crate::source::{Allowance, File};
-use crate::values::{self, Value};
+use crate::values::Value;
 use crate::yaml;
 
 /// What replaces the versions in `Chart.yaml`.
@@ -67,7 +67,7 @@ impl Versions {
         if self.chart.is_none() && self.app.is_none() {
             return Ok(chart.text()?.into_owned());
         }
-        let mut fields = values::read_file(chart)?;
+        let mut fields = super::fields::read(chart)?;
         for (key, version) in [("version", &self.chart), ("appVersion", &self.app)] {
             fields.extend(version.iter().map(|version| (key.into(), Value::String(version.into()))));
         }

@@ -21,5 +21,5 @@ pub use head::{Head, Root, head};
 pub use json::{Json, json_number, read_json, read_json_within, to_string};
 pub use read::{Builder, MAX_DEPTH, Opened, read, read_entries, read_first, read_within};
 pub use room::{Full, NODE_WEIGHT, Room};
-pub use scalar::{Resolved, Scalar, Style, format_float, resolve_plain};
+pub use scalar::{Resolved, Scalar, Style, format_float, format_single, resolve_plain};
 pub use write::{Options, Shape, View, write, write_up_to};

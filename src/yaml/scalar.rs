@@ -74,8 +74,7 @@ impl Scalar<'_> {
             Resolved::Null => return Err("a key cannot be null or empty".into()),
             Resolved::Bool(value) => value.to_compact_string(),
             Resolved::Int(value) => value.to_compact_string(),
-            // Helm prints a key with single precision.
-            Resolved::Float(value) => format_float((value as f32).to_string().parse().unwrap_or(value)).into(),
+            Resolved::Float(value) => format_single(value).into(),
             Resolved::Text => self.text.into(),
         })
     }
@@ -128,6 +127,11 @@ fn number(text: &str) -> Resolved {
         }
     }
     text.parse().ok().filter(|value: &f64| value.is_finite()).map_or(Resolved::Text, Resolved::Float)
+}
+
+/// A number where Helm wants text, such as a key. It keeps only single precision.
+pub fn format_single(value: f64) -> String {
+    format_float((value as f32).to_string().parse().unwrap_or(value))
 }
 
 /// The shortest text that reads back as this number, as Helm prints it: `0.5`, `1e+06`, `.inf`.

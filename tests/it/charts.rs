@@ -240,6 +240,26 @@ fn a_vendor_suffix_does_not_make_kubernetes_a_prerelease() {
 }
 
 #[test]
+fn metadata_is_understood_as_by_helm() {
+    let sandbox = plain_chart();
+    chart(&sandbox, "top/charts/db", "db", json!([]), json!({}));
+    sandbox.write("top/templates/chart.yaml", "chart: {{ toJson .Chart }}").write("top/values.yaml", "wanted: false");
+    for fields in [
+        "apiversion: v2\nName: top\nVERSION: 1.0.0\nappversion: 2\nMaintainers: [{Name: a, URL: b}]",
+        "name: top\nversion: 1.0.0\nappversion: first\nappVersion: second\nhome: first\nHome: second",
+        "name: top\nversion: 1.0.0\nDependencies: [{Name: db, Version: 1.2.0, Alias: store}]",
+        "name: top\nversion: 1.0.0\ndependencies: [{name: db, version: 1.2.0, Condition: wanted}]",
+        "name: top\nversion: 1.0.0\napiVersion: ''\nappVersion: 20240101.1234\nkeywords: [1, ~, \"a\\u200bb\"]",
+    ] {
+        sandbox.write("top/Chart.yaml", fields);
+        assert!(same_as_helm(&sandbox, "template r top").is_some(), "{fields}");
+    }
+    sandbox.write("top/Chart.yaml", "{name: top, version: 1.0.0, appversion: old}");
+    sandbox.waybill("package top --app-version new").succeeds();
+    assert!(same_as_helm(&sandbox, "template r top-1.0.0.tgz").unwrap().contains(r#""AppVersion":"new""#));
+}
+
+#[test]
 fn archives_and_version_1_charts_render_like_folders() {
     let sandbox = Sandbox::new();
     let inner =

@@ -30,5 +30,5 @@ pub(super) fn quote_with(out: &mut String, text: &str, mark: char, ascii_only: b
 /// Whether Go takes a character for printable.
 pub fn is_printable(character: char) -> bool {
     // Rust escapes the same classes, and combining marks too if they come first.
-    character.is_ascii_graphic() || format!(" {character}").escape_debug().count() == 2
+    matches!(character, ' '..='~') || format!(" {character}").escape_debug().count() == 2
 }
