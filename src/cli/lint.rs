@@ -55,7 +55,8 @@ impl Lint {
                             let alone = Loaded { package: package.clone(), ..loaded.clone() };
                             (path.join("charts").join(package.name()), Ok(alone))
                         }));
-                        (lint::check(&loaded, &context, &policy), loaded.strict)
+                        let strict = loaded.strict;
+                        (lint::check(loaded, &context, &policy), strict)
                     }
                     Err(error) => (vec![error.into()], false),
                 };

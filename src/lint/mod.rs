@@ -31,7 +31,7 @@ impl From<anyhow::Error> for Finding {
 }
 
 /// Runs every check that the earlier ones leave possible.
-pub fn check(loaded: &Loaded, context: &Context, policy: &Policy) -> Vec<Finding> {
+pub fn check(loaded: Loaded, context: &Context, policy: &Policy) -> Vec<Finding> {
     let package = &loaded.package;
     let mut findings = Vec::new();
     if package.metadata.name.is_some() && package.metadata.version.is_none() {
@@ -51,12 +51,12 @@ pub fn check(loaded: &Loaded, context: &Context, policy: &Policy) -> Vec<Finding
     findings
 }
 
-fn check_rendered(loaded: &Loaded, context: &Context, policy: &Policy, findings: &mut Vec<Finding>) -> Result<()> {
+fn check_rendered(loaded: Loaded, context: &Context, policy: &Policy, findings: &mut Vec<Finding>) -> Result<()> {
     if loaded.validate {
         let (chart, values) = Chart::resolve(&loaded.package, &loaded.given)?;
         findings.extend(chart.validate(&values).err().map(Finding::from));
     }
-    let mut rendering = Loaded { validate: false, strict: false, ..loaded.clone() }.render(context)?;
+    let mut rendering = Loaded { validate: false, strict: false, ..loaded }.render(context)?;
     findings.extend(rendering.warnings.drain(..).map(Finding::Warning));
 
     let (documents, replaced) = rendering.into_documents()?;

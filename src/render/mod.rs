@@ -29,6 +29,11 @@ pub trait Lookup {
     fn get(&self, api_version: &str, kind: &str, namespace: &str, name: &str) -> Result<Option<serde_json::Value>>;
 }
 
+/// The items of what `lookup` found, if the question gave no `name`.
+pub fn listed<'v>(name: &str, answer: &'v mut serde_json::Value) -> Option<&'v mut Vec<serde_json::Value>> {
+    answer.get_mut("items")?.as_array_mut().filter(|_| name.is_empty())
+}
+
 /// What templates may know beyond their package and values.
 #[derive(Clone)]
 pub struct Context<'a> {

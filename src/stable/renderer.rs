@@ -10,7 +10,7 @@ use super::basis::{Basis, Inputs, Packed};
 use crate::cluster::{Catalog, Client};
 use crate::manifest::{GroupKind, ObjectId, Set, items, text};
 use crate::observe::{Lookups, Question};
-use crate::render::{Context, Draw, Loaded};
+use crate::render::{Context, Draw, Loaded, listed};
 use crate::values;
 
 /// A set, and how it came about.
@@ -37,9 +37,9 @@ impl Render {
         }
         let own: HashSet<_> = set.all().map(|object| &object.id).collect();
         let is_outside = |object: &Value| !own.contains(&ObjectId::of(object)) && !is_record(object);
-        let outside = |(question, answer): (&Question, &Option<Value>)| {
+        let outside = |(question @ [.., name], answer): (&Question, &Option<Value>)| {
             let mut answer = answer.clone().filter(is_outside);
-            if let Some(listed) = answer.as_mut().and_then(|answer| listed(question, answer)) {
+            if let Some(listed) = answer.as_mut().and_then(|answer| listed(name, answer)) {
                 listed.retain(is_outside);
             }
             (question.clone(), answer)
@@ -88,14 +88,14 @@ impl<'a> Renderer<'a> {
 
     async fn render_once(&mut self, loaded: &Loaded, context: &Context<'_>, era: Era<'_>) -> Result<Render> {
         let (asked, own, hidden) = (RefCell::new(BTreeMap::new()), &self.own, &self.hidden);
-        let view = |question: &Question, mut answer: Option<Value>| {
+        let view = |question @ [.., name]: &Question, mut answer: Option<Value>| {
             if let Era::Past(recorded) = era {
                 let recorded = recorded.iter().find(|(asked, _)| asked == question);
-                answer = rewind(question, answer, recorded.map(|(_, answer)| answer), own);
+                answer = rewind(name, answer, recorded.map(|(_, answer)| answer), own);
             }
             let is_shown = |object: &Value| !hidden.contains(&ObjectId::of(object));
             answer = answer.filter(is_shown);
-            if let Some(listed) = answer.as_mut().and_then(|answer| listed(question, answer)) {
+            if let Some(listed) = answer.as_mut().and_then(|answer| listed(name, answer)) {
                 listed.retain(is_shown);
             }
             asked.borrow_mut().insert(question.clone(), answer.clone());
@@ -116,7 +116,7 @@ impl<'a> Renderer<'a> {
 }
 
 fn rewind(
-    question: &Question,
+    name: &str,
     live: Option<Value>,
     recorded: Option<&Option<Value>>,
     own: &HashMap<&ObjectId, &Value>,
@@ -132,17 +132,12 @@ fn rewind(
         return Some(object);
     }
     let Some(mut answer) = recorded.cloned() else { return live };
-    if let Some((listed, live)) = answer.as_mut().and_then(|answer| listed(question, answer)).zip(live) {
+    if let Some((listed, live)) = answer.as_mut().and_then(|answer| listed(name, answer)).zip(live) {
         let live = items(&live["items"]).iter();
         listed.extend(live.filter_map(|item| if is_record(item) { Some(item.clone()) } else { as_stored(item) }));
         listed.sort_by_cached_key(ObjectId::of);
     }
     answer
-}
-
-/// The items of an answer, if the question names no object.
-fn listed<'v>([.., name]: &Question, answer: &'v mut Value) -> Option<&'v mut Vec<Value>> {
-    answer.get_mut("items")?.as_array_mut().filter(|_| name.is_empty())
 }
 
 /// An inventory or a revision. A revision that held the earlier ones would double in size each time.

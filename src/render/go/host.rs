@@ -6,8 +6,8 @@ use serde_json::Value as Json;
 use crate::cluster::Meta;
 use crate::gotemplate::{Args, Host, Map, Site, Value};
 use crate::manifest::{HELM_RELEASE_NAME, HELM_RELEASE_NAMESPACE, MANAGED_BY_LABEL, Owner};
-use crate::render::Context;
 use crate::render::draws::Log;
+use crate::render::{Context, listed};
 
 /// Serves one run of a chart's templates.
 pub struct Outside<'a> {
@@ -30,7 +30,7 @@ impl Host for Outside<'_> {
         let (api_version, kind, namespace, name) = (args.string(0)?, args.string(1)?, args.string(2)?, args.string(3)?);
         let found = self.context.lookup.map(|cluster| cluster.get(api_version, kind, namespace, name)).transpose()?;
         let Some(mut found) = found.flatten() else { return Ok(Map::default().into()) };
-        match found.get_mut("items").and_then(Json::as_array_mut).filter(|_| name.is_empty()) {
+        match listed(name, &mut found) {
             Some(items) => items.iter_mut().for_each(|item| add_helms_marks(item, self.context.owner)),
             None => add_helms_marks(&mut found, self.context.owner),
         }
