@@ -2,7 +2,7 @@
 
 use jsonschema::{Keyword, ValidationError};
 use regex_syntax::hir::{Class, Hir, HirKind, Look};
-use serde_json::{Map, Value as Json, json};
+use serde_json::{Map, Value as Json};
 
 use crate::gotemplate::sprig::re2;
 
@@ -34,11 +34,12 @@ impl<'i> Keyword<'i> for Pattern {
 /// For `patternProperties`, which the library has to match itself, since other keywords depend on the result.
 pub fn respell_keys(rules: &mut Map<String, Json>) {
     for (pattern, rule) in std::mem::take(rules) {
-        let pattern = respell(&pattern).unwrap_or(pattern);
-        match rules.get_mut(&pattern) {
-            Some(earlier) => *earlier = json!({"allOf": [earlier.take(), rule]}),
-            None => drop(rules.insert(pattern, rule)),
+        let mut pattern = respell(&pattern).unwrap_or(pattern);
+        // `\d` and `[0-9]` come out the same, and a part that is repeated no times keeps both.
+        if rules.contains_key(&pattern) {
+            pattern += &format!("(?:{}){{0}}", rules.len());
         }
+        rules.insert(pattern, rule);
     }
 }
 
