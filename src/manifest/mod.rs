@@ -15,4 +15,4 @@ pub use hook::{Cleanup, HOOK_ANNOTATION, Hook, Moment};
 pub use id::{GroupKind, ObjectId, Scope};
 pub use object::{Object, items, text};
 pub use order::Stage;
-pub use owner::{HELM_RELEASE_NAME, HELM_RELEASE_NAMESPACE, MANAGED_BY_LABEL, Owner};
+pub use owner::{HELM_RELEASE_NAME, HELM_RELEASE_NAMESPACE, MANAGED_BY_LABEL, Owner, is_dns_label};

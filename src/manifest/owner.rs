@@ -95,7 +95,8 @@ impl Owner {
     }
 }
 
-fn is_dns_label(label: &str) -> bool {
+/// Whether it is lowercase letters and digits, with any `-` between them. Its length is not checked.
+pub fn is_dns_label(label: &str) -> bool {
     !label.is_empty()
         && !label.starts_with('-')
         && !label.ends_with('-')

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use compact_str::CompactString;
+use indexmap::IndexMap;
 
 use crate::gotemplate::fmt::is_printable;
 use crate::source::File;
@@ -28,15 +29,15 @@ pub(super) fn read(file: &File) -> Result<Map> {
 
 /// Of two spellings, the one that sorts last counts.
 fn with_usual_keys(fields: Map) -> Map {
-    let usual = |key: &CompactString| {
-        KEYS.split_ascii_whitespace()
-            .find(|known| known.eq_ignore_ascii_case(key))
-            .map_or_else(|| key.clone(), Into::into)
-    };
-    // The keys keep their order.
-    let mut renamed = Map::from_iter(fields.keys().map(|key| (usual(key), Value::Null)));
-    renamed.extend(fields.sorted_unstable_by(|a, _, b, _| a.cmp(b)).map(|(key, value)| (usual(&key), value)));
-    renamed
+    let mut spelled = IndexMap::<CompactString, (CompactString, Value)>::new();
+    for (key, value) in fields {
+        let usual = KEYS.split_ascii_whitespace().find(|known| known.eq_ignore_ascii_case(&key));
+        let kept = spelled.entry(usual.unwrap_or(&key).into()).or_default();
+        if key >= kept.0 {
+            *kept = (key, value);
+        }
+    }
+    spelled.into_iter().map(|(usual, (_, value))| (usual, value)).collect()
 }
 
 /// The fields that are not null, each as Helm holds it.

@@ -13,12 +13,14 @@ const LARGEST_SIZE: usize = 10 << 20;
 
 /// An error names the fault without quoting the pattern.
 pub fn compile(pattern: &str) -> Result<Regex, String> {
-    let mut spelled = spell(pattern)?;
     // The engine has no Unicode tables, so classes and case folding are written out for it.
-    if !pattern.is_ascii() || unicode_classes(pattern) > 0 {
-        spelled = parse(pattern)?.to_string();
-        budget::spend(spelled.len()).map_err(|error| error.to_string())?;
-    }
+    let spelled = if !pattern.is_ascii() || unicode_classes(pattern) > 0 {
+        let written_out = parse(pattern)?.to_string();
+        budget::spend(written_out.len()).map_err(|error| error.to_string())?;
+        written_out
+    } else {
+        spell(pattern)?
+    };
     let within = |size| RegexBuilder::new(&spelled).size_limit(size).build();
     let large = |_| within(LARGEST_SIZE).inspect(|_| budget::keep(LARGEST_SIZE));
     within(USUAL_SIZE).or_else(large).map_err(|error| error.to_string())

@@ -6,7 +6,7 @@ use jsonschema::{Uri, uri};
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 use serde_json::{Map, Value as Json};
 
-use super::patterns;
+use super::{key_at, patterns};
 
 /// Where a schema without an `$id` lies.
 pub const ADDRESS: &str = "file:///values.schema.json";
@@ -31,8 +31,7 @@ pub fn adapt(schema: &mut Json) -> Result<()> {
     let (id, file) = (if is_draft_4 { "id" } else { "$id" }, uri::from_str(ADDRESS)?);
 
     let mut bundled = HashSet::from_iter([ADDRESS.to_owned()]);
-    each_rule(schema, id, &file, &mut |rule, base| {
-        let is_document = document(rule, id, base).is_some();
+    each_rule(schema, id, &file, &mut |rule, base, is_document| {
         // A schema that was pasted into another follows that one's draft, unless it has an address of its own.
         let is_ignored = |keyword: &str| IGNORED.contains(&keyword) || keyword == "$schema" && !is_document;
         rule.retain(|keyword, value| !(value.is_string() && is_ignored(keyword)));
@@ -47,14 +46,20 @@ pub fn adapt(schema: &mut Json) -> Result<()> {
             bundled.insert(base.as_str().to_owned());
         }
     });
-    each_rule(schema, id, &file, &mut |rule, base| {
+    each_rule(schema, id, &file, &mut |rule, base, _| {
         if let Some(target) = document(rule, "$ref", base).filter(|target| !bundled.contains(target.as_str())) {
             // What Helm would download is dropped, so that the chart's other rules still hold.
             let is_remote = matches!(target.scheme().as_str(), "http" | "https" | "urn");
-            rule.shift_remove("$ref").filter(|_| !is_remote).map(|address| rule.insert(OTHER_FILE.into(), address));
+            if let Some(address) = rule.shift_remove("$ref")
+                && !is_remote
+            {
+                rule.insert(OTHER_FILE.into(), address);
+            }
         }
-        if text(rule, "pattern").is_some() {
-            rule.shift_remove("pattern").map(|pattern| rule.insert(GO_PATTERN.into(), pattern));
+        if text(rule, "pattern").is_some()
+            && let Some(pattern) = rule.shift_remove("pattern")
+        {
+            rule.insert(GO_PATTERN.into(), pattern);
         }
     });
     if let Some(draft) = draft {
@@ -63,14 +68,15 @@ pub fn adapt(schema: &mut Json) -> Result<()> {
     Ok(())
 }
 
-/// Visits each subschema with the address that its references are relative to. `id` is the keyword that sets it.
-fn each_rule(node: &mut Json, id: &str, base: &Uri<String>, visit: &mut impl FnMut(&mut Rule, &Uri<String>)) {
+/// Visits each subschema with the address that its references are relative to, and whether that is its own.
+/// `id` is the keyword that sets it.
+fn each_rule(node: &mut Json, id: &str, base: &Uri<String>, visit: &mut impl FnMut(&mut Rule, &Uri<String>, bool)) {
     match node {
         Json::Array(items) => items.iter_mut().for_each(|item| each_rule(item, id, base, visit)),
         Json::Object(rule) => {
             let own = document(rule, id, base);
             let base = own.as_ref().unwrap_or(base);
-            visit(rule, base);
+            visit(rule, base, own.is_some());
             for (keyword, value) in rule {
                 match (keyword.as_str(), value) {
                     ("const", _) | ("enum", Json::Array(_)) => {}
@@ -104,7 +110,7 @@ fn escaped(address: &str) -> String {
     let mut escaped = String::from_iter(utf8_percent_encode(path, LOOSE_IN_PATH));
     let (mut mark, mut previous) = ('#', "");
     for step in fragment.into_iter().flat_map(|fragment| fragment.split('/')) {
-        let key = || percent_decode_str(step).decode_utf8_lossy().replace("~1", "/").replace("~0", "~");
+        let key = || key_at(&percent_decode_str(step).decode_utf8_lossy());
         let respelled = (previous == "patternProperties").then(|| patterns::respell(&key())).flatten();
         escaped.push(mark);
         escaped.extend(utf8_percent_encode(respelled.as_deref().unwrap_or(step), LOOSE_IN_FRAGMENT));

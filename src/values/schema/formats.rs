@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 
 use crate::gotemplate::sprig::{re2, url};
+use crate::manifest::is_dns_label;
 
 type Check = fn(&str) -> bool;
 
@@ -30,13 +31,8 @@ fn has_paired_braces(text: &str) -> bool {
 }
 
 fn is_host_name(text: &str) -> bool {
-    let is_label = |label: &str| {
-        (1..64).contains(&label.len())
-            && label.trim_matches('-') == label
-            && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
-    };
-    let name = text.strip_suffix('.').unwrap_or(text);
-    name.len() <= 253 && name.split('.').all(is_label)
+    let name = text.strip_suffix('.').unwrap_or(text).to_ascii_lowercase();
+    name.len() <= 253 && name.split('.').all(|label| label.len() <= 63 && is_dns_label(label))
 }
 
 fn is_email(text: &str) -> bool {

@@ -57,6 +57,11 @@ pub fn violations(values: &Value, schema: &str) -> Result<Vec<String>> {
 fn dotted(pointer: &str) -> String {
     pointer.split('/').skip(1).fold("values".into(), |path, step| match step.parse::<usize>() {
         Ok(index) => format!("{path}[{index}]"),
-        Err(_) => format!("{path}.{}", step.replace("~1", "/").replace("~0", "~")),
+        Err(_) => format!("{path}.{}", key_at(step)),
     })
+}
+
+/// The key that one step of a JSON pointer names.
+fn key_at(step: &str) -> String {
+    step.replace("~1", "/").replace("~0", "~")
 }
