@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
 use crate::cluster::Meta;
+use crate::generated::{Generated, Target};
 use crate::manifest::{Hook, Moment, Object, ObjectId, Owner};
 use crate::release::{Origin, Revision, SealKey, Summary};
-use crate::secrets::Redactor;
+use crate::secrets::{self, Redactor};
 
 /// The annotation that asks for an object to outlive its release.
 pub const KEEP_POLICY: &str = "helm.sh/resource-policy";
@@ -25,6 +26,8 @@ pub struct Desired {
     pub origin: Origin,
     /// All hooks, due or not.
     pub hooks: Vec<Hook>,
+    /// Hooks that are no longer rendered, and whose objects stay.
+    pub finished_hooks: BTreeSet<ObjectId>,
     /// Which hooks are due, if any.
     pub occasion: Option<Occasion>,
     /// The revision to record, unless the newest one stands.
@@ -37,13 +40,27 @@ pub struct Desired {
     pub presumed: BTreeSet<ObjectId>,
     /// The key of the seals.
     pub seal_key: SealKey,
+    /// What becomes of the generated values.
+    pub generated: Generated,
+    /// Whether those have to be written.
+    pub stores_generated: bool,
+    /// What the user gave under keys such as `password`.
+    pub given_secrets: BTreeSet<String>,
+    /// The same for the previous revision.
+    pub previous_secrets: BTreeSet<String>,
 }
 
 impl Desired {
-    /// Finds the values of its Secrets, those of hooks too.
+    /// Finds the values of its Secrets, those of hooks too, and all else that is known to be secret.
     pub fn redactor(&self) -> Redactor {
         let objects = self.objects.iter().chain(self.hooks.iter().map(|hook| &hook.object));
-        Redactor::new(objects.map(|object| (&object.id, &object.body)))
+        let Generated { before, after, looked_up, .. } = &self.generated;
+        let credentials = [before, after].into_iter().flat_map(|store| store.credentials.values().flatten());
+        let mut redactor = Redactor::new(objects.map(|object| (&object.id, &object.body)));
+        redactor
+            .add_plain(self.given_secrets.iter().chain(&self.previous_secrets).chain(credentials.map(|it| &it.text)));
+        redactor.add_encoded(looked_up.values());
+        redactor
     }
 
     /// Deploys a new revision.
@@ -56,10 +73,9 @@ impl Desired {
             hooks: set.hooks,
             occasion,
             seal_key: revision.seal_key.clone(),
+            given_secrets: secrets::given(&revision.given),
             revision: Some(revision),
-            imported: Vec::new(),
-            adopting: None,
-            presumed: BTreeSet::new(),
+            ..Self::default()
         }
     }
 }
@@ -117,6 +133,8 @@ pub struct Policy {
     pub allow_data_loss: bool,
     /// Delete and create an object whose immutable fields change.
     pub recreate: bool,
+    /// The generated values to replace.
+    pub regenerate: Vec<Target>,
     /// Strip finalizers from objects whose deletion timed out.
     pub remove_finalizers: bool,
     /// Roll workloads whose configuration changes, whatever kind of package they come from.
@@ -135,6 +153,8 @@ pub struct Policy {
     pub wait: bool,
     /// Undo a run that fails after it has begun to write.
     pub rollback_on_failure: bool,
+    /// The run undoes one that failed.
+    pub is_undo: bool,
     /// How many revisions are kept. 0 keeps all.
     pub history_max: u32,
     /// The user's words for the new revision.
@@ -150,6 +170,7 @@ impl Policy {
             switch_package: true,
             rollback_on_failure: false,
             description: None,
+            regenerate: Vec::new(),
             ..self
         }
     }
@@ -202,6 +223,11 @@ impl<'a> Intent<'a> {
             live.presume_owned_by(self.owner);
         }
         live
+    }
+
+    /// Whether generated Secrets stay for as long as a claim does.
+    pub fn keeps_credentials(&self) -> bool {
+        self.policy.uninstall || self.policy.is_undo
     }
 
     /// Whether a hook runs in this run.

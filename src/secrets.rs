@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
 use crate::manifest::{ObjectId, text};
@@ -18,6 +19,16 @@ pub const HIDDEN: &str = "(hidden)";
 const SHORTEST: usize = 6;
 /// A long value is found by its pieces, so that an echo which was cut short is hidden too.
 const PIECE: usize = 64;
+/// A longer value is a file, which nobody puts into a URL.
+const LONGEST_COPY: usize = 8 << 10;
+/// What `urlquery` escapes.
+const UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+/// What `urlJoin` escapes in a password.
+const USER_INFO: &AsciiSet = &UNRESERVED.remove(b'$').remove(b'&').remove(b'+').remove(b',').remove(b';').remove(b'=');
+/// What it escapes in a path.
+const PATH: &AsciiSet = &USER_INFO.remove(b'/').remove(b':').remove(b'@');
+/// What Jinja's `urlencode` escapes.
+const JINJA: &AsciiSet = &UNRESERVED.add(b'~').remove(b'/');
 
 /// Whether a key or some lines speak of a secret, for where no Secret is at hand to tell.
 pub fn is_suggested_by(text: &str) -> bool {
@@ -27,7 +38,60 @@ pub fn is_suggested_by(text: &str) -> bool {
     words.iter().any(|word| text.contains(word))
 }
 
-/// Finds the values of a set's Secrets where they were copied or echoed: plain, escaped or in base64.
+/// Every scalar of the user's values, as it was written.
+pub fn scalars(values: &values::Map) -> Vec<String> {
+    let mut found = Vec::new();
+    visit(values, &mut |_, text, _| found.push(text.into()));
+    found
+}
+
+/// Those under a key such as `password`.
+pub fn given(values: &values::Map) -> BTreeSet<String> {
+    let mut found = BTreeSet::new();
+    visit(values, &mut |_, text, is_secret| found.extend(is_secret.then(|| text.into())));
+    found
+}
+
+/// Gives each scalar with its path, and whether a key above it marks it as secret.
+fn visit(values: &values::Map, take: &mut dyn FnMut(&str, &str, bool)) {
+    fn walk(
+        path: &mut String,
+        key: &str,
+        value: &values::Value,
+        is_inside: bool,
+        take: &mut dyn FnMut(&str, &str, bool),
+    ) {
+        // `existingSecret`, `secretName` and `imagePullSecrets` only point at one.
+        let is_reference = key.starts_with("existing")
+            || key == "name"
+            || ["Name", "Ref", "ullSecrets"].iter().any(|end| key.ends_with(end));
+        let (is_secret, length) = (!is_reference && (is_inside || is_suggested_by(key)), path.len());
+        let mut enter = |step: &[&str], key: &str, value| {
+            path.extend(step.iter().copied());
+            walk(path, key, value, is_secret, take);
+            path.truncate(length);
+        };
+        match value {
+            values::Value::Map(map) => {
+                // As in a container's `env`, where the name says what the value is.
+                let name = map.get("name").and_then(values::Value::spelling).filter(|name| is_suggested_by(name));
+                map.iter().for_each(|(key, value)| {
+                    enter(&[".", key], if name.is_some() && key == "value" { "secret" } else { key }, value)
+                });
+            }
+            values::Value::List(items) => {
+                items
+                    .iter()
+                    .enumerate()
+                    .for_each(|(at, item)| enter(&["[", itoa::Buffer::new().format(at), "]"], key, item));
+            }
+            _ => value.spelling().into_iter().for_each(|text| take(path, text, is_secret)),
+        }
+    }
+    values.iter().for_each(|(key, value)| walk(&mut key.to_string(), key, value, false, take));
+}
+
+/// Finds the values of a set's Secrets where they were copied or echoed: plain, escaped for JSON or a URL, or in base64.
 #[derive(Clone, Default)]
 pub struct Redactor {
     values: Vec<String>,
@@ -41,39 +105,41 @@ impl Redactor {
     /// Learns the values of the Secrets among `objects`.
     pub fn new<'a>(objects: impl IntoIterator<Item = (&'a ObjectId, &'a Value)>) -> Self {
         let mut redactor = Self::default();
+        redactor.add_objects(objects);
+        redactor
+    }
+
+    /// Learns those of further objects.
+    pub fn add_objects<'a>(&mut self, objects: impl IntoIterator<Item = (&'a ObjectId, &'a Value)>) {
         for (id, body) in objects {
-            redactor.names.push(id.to_string());
+            self.names.push(id.to_string());
             if let Some(data) = body["data"].as_object().filter(|_| id.is_secret()) {
-                redactor.values.extend(data.values().map(|value| text(value).to_owned()));
+                self.add_encoded(data.values().map(text));
             }
         }
-        redactor
+    }
+
+    /// Learns values that are in base64.
+    pub fn add_encoded(&mut self, values: impl IntoIterator<Item = impl AsRef<str>>) {
+        self.values.extend(values.into_iter().map(|value| value.as_ref().to_owned()));
+        self.finder.take();
+    }
+
+    /// Learns values as they are.
+    pub fn add_plain<'a>(&mut self, values: impl IntoIterator<Item = &'a String>) {
+        self.add_encoded(
+            values.into_iter().filter(|value| value.len() >= SHORTEST).map(|value| BASE64_STANDARD.encode(value)),
+        );
     }
 
     /// Learns the user's values. Those under a key such as `password` count as secret.
     pub fn of_values(given: &values::Map) -> Self {
         let mut redactor = Self::default();
-        given.iter().for_each(|(key, value)| redactor.learn(key.to_string(), key, value, false));
+        visit(given, &mut |path, text, is_secret| match is_secret {
+            true => redactor.values.push(BASE64_STANDARD.encode(text)),
+            false => redactor.others.push((path.into(), text.into())),
+        });
         redactor
-    }
-
-    fn learn(&mut self, path: String, key: &str, value: &values::Value, is_inside: bool) {
-        // `existingSecret` and `secretName` only point at one.
-        let is_reference = key.starts_with("existing") || key.ends_with("Name") || key == "name";
-        let is_secret = !is_reference && (is_inside || is_suggested_by(key));
-        match value {
-            values::Value::Map(map) => {
-                map.iter().for_each(|(key, value)| self.learn(format!("{path}.{key}"), key, value, is_secret));
-            }
-            values::Value::List(items) => {
-                items
-                    .iter()
-                    .enumerate()
-                    .for_each(|(at, item)| self.learn(format!("{path}[{at}]"), key, item, is_secret));
-            }
-            _ if is_secret => self.values.extend(value.spelling().map(|text| BASE64_STANDARD.encode(text))),
-            _ => self.others.extend(value.spelling().map(|text| (path, text.to_owned()))),
-        }
     }
 
     /// `text` with each secret value hidden.
@@ -101,7 +167,7 @@ impl Redactor {
     fn patterns(&self) -> BTreeSet<String> {
         let names = self.names.join("\n");
         let mut patterns = BTreeSet::new();
-        for encoded in &self.values {
+        for encoded in BTreeSet::from_iter(&self.values) {
             let plain = String::from_utf8(BASE64_STANDARD.decode(encoded).unwrap_or_default()).unwrap_or_default();
             // A Secret that holds a Service's name does not make that name secret.
             if !names.contains(&plain) || plain.is_empty() {
@@ -115,7 +181,22 @@ impl Redactor {
 /// What to look for, to find a value in base64, plain or escaped.
 fn pieces_of(encoded: &str, plain: &str) -> Vec<String> {
     let escaped = Value::from(plain).to_string();
-    [encoded, plain, &escaped[1..escaped.len() - 1]].into_iter().flat_map(pieces).collect()
+    let mut forms = vec![encoded.to_owned(), plain.to_owned(), escaped[1..escaped.len() - 1].to_owned()];
+    if (SHORTEST..=LONGEST_COPY).contains(&plain.len()) {
+        for set in [UNRESERVED, USER_INFO, PATH, JINJA] {
+            let escaped = utf8_percent_encode(plain, set).to_string();
+            forms.extend([escaped.replace("%20", "+"), escaped]);
+        }
+        // Within a longer text, base64 depends on where the value starts. The characters at its ends are shared.
+        for offset in 0..3 {
+            let shifted = BASE64_STANDARD.encode([&"  "[..offset], plain].concat());
+            let own = &shifted[(4 * offset).div_ceil(3)..4 * (offset + plain.len()) / 3];
+            forms.extend([own.to_owned(), own.replace('+', "-").replace('/', "_")]);
+        }
+        forms.push(BASE64_STANDARD.encode(encoded));
+    }
+    forms.dedup();
+    forms.iter().flat_map(|form| pieces(form)).collect()
 }
 
 fn pieces(text: &str) -> Vec<String> {

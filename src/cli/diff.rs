@@ -16,8 +16,10 @@ use super::output::{BOLD, CYAN, Format, GREEN, RED, YELLOW, paint, tell};
 use super::{naming, outcome};
 use crate::diff::{self, Change, Effect, Summary};
 use crate::intent::Policy;
+use crate::manifest::ObjectId;
 use crate::observe::Detail;
-use crate::reconcile::{Goal, Purpose};
+use crate::plan::CredentialChange;
+use crate::reconcile::{Goal, Purpose, Terms};
 
 #[derive(Args)]
 #[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true, disable_help_subcommand = true)]
@@ -73,7 +75,16 @@ pub(super) struct Comparing {
 #[derive(Serialize)]
 struct Comparison {
     changes: Vec<Change>,
+    credentials: Vec<Credential>,
     summary: Summary,
+}
+
+#[derive(Serialize)]
+struct Credential {
+    namespace: String,
+    name: String,
+    key: String,
+    reason: &'static str,
 }
 
 impl Diff {
@@ -83,7 +94,7 @@ impl Diff {
         }
         let subject = self.subject.as_ref().context("give the release's NAME")?;
         let loaded = naming::load(&self.inputs, &subject.name, subject.package.as_deref())?;
-        let goal = Goal::Package(&loaded, self.applying.terms());
+        let goal = Goal::Package(&loaded, Terms::default());
         self.comparing.run(connection, &subject.name, goal, self.applying.policy(self.prune))
     }
 }
@@ -92,7 +103,15 @@ impl Comparing {
     pub fn run(&self, connection: &Connection, name: &str, goal: Goal<'_>, policy: Policy) -> Result<ExitCode> {
         let (policy, purpose) = (Policy { hooks: !self.no_hooks, ..policy }, Purpose::Preview(Detail::Show));
         let (comparison, kept) = self.running.run(connection, name, goal, &policy, purpose, |plan, owner| {
-            let comparison = Comparison { changes: diff::changes(plan, self.show_secrets), summary: Summary::of(plan) };
+            let credentials = plan.credentials.iter().map(|CredentialChange { key, fate }| {
+                let ObjectId { namespace, name, .. } = key.secret();
+                Credential { namespace, name, key: key.key().into(), reason: outcome::reason(*fate) }
+            });
+            let comparison = Comparison {
+                changes: diff::changes(plan, self.show_secrets),
+                credentials: credentials.collect(),
+                summary: Summary::of(plan),
+            };
             (comparison, outcome::hooks(plan).chain(outcome::kept(plan, owner, connection)).collect::<Vec<_>>())
         })?;
         kept.iter().for_each(|line| tell(line));
@@ -122,6 +141,9 @@ impl Comparison {
                 line(style.map_or(Style::new(), |(_, style)| *style), hunk_line);
             }
             line(Style::new(), "");
+        }
+        for Credential { namespace, name, key, reason } in &self.credentials {
+            line(YELLOW, &format!("credential Secret {namespace}/{name}, key {key}: {reason}"));
         }
         line(BOLD, &self.summary.to_string());
         text

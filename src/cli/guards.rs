@@ -4,8 +4,8 @@ use std::ops::RangeInclusive;
 
 use clap::Args;
 
+use crate::generated::Target;
 use crate::intent::Policy;
-use crate::reconcile::Terms;
 
 // For every command that may delete.
 #[derive(Args)]
@@ -90,9 +90,10 @@ pub(super) struct Applying {
     /// Use the defaults, and prune, although the release had values and none are given
     #[arg(long)]
     reset_values: bool,
-    /// Make generated passwords, keys and certificates anew
-    #[arg(long)]
-    regenerate: bool,
+    /// Make generated passwords, keys and certificates anew: all of them, or those in one Secret or key
+    #[arg(long, value_name = "SECRET[/KEY]", num_args = 0..=1, require_equals = true, default_missing_value = EVERYTHING,
+          value_parser = target)]
+    regenerate: Vec<Target>,
     #[command(flatten)]
     writing: Writing,
 }
@@ -100,12 +101,23 @@ pub(super) struct Applying {
 impl Applying {
     pub fn policy(&self, prune: bool) -> Policy {
         let Self { create_namespace, switch_package, reset_values, .. } = *self;
-        Policy { prune, prune_crds: true, create_namespace, switch_package, reset_values, ..self.writing.policy() }
+        Policy {
+            prune,
+            prune_crds: true,
+            create_namespace,
+            switch_package,
+            reset_values,
+            regenerate: self.regenerate.clone(),
+            ..self.writing.policy()
+        }
     }
+}
 
-    pub fn terms(&self) -> Terms {
-        Terms { regenerate: self.regenerate, ..Terms::default() }
-    }
+/// No Secret has this name. An empty one is an error, so that an unset variable in a script rotates nothing.
+const EVERYTHING: &str = "*";
+
+fn target(text: &str) -> Result<Target, &'static str> {
+    if text == EVERYTHING { Ok(Target::All) } else { text.parse() }
 }
 
 pub(super) fn port_range(text: &str) -> Result<RangeInclusive<u16>, String> {

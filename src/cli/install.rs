@@ -73,7 +73,7 @@ impl Shared {
     }
 
     fn terms(&self, must_exist: Option<bool>, reuse: Reuse) -> Terms {
-        Terms { must_exist, reuse, skip_crds: self.skip_crds, ..self.applying.terms() }
+        Terms { must_exist, reuse, skip_crds: self.skip_crds }
     }
 }
 

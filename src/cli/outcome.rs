@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use super::connection::Connection;
 use super::output::{BOLD, paint, plain};
 use crate::diff::{self, Effect, Summary};
+use crate::generated::Cause;
 use crate::manifest::Owner;
-use crate::plan::{Kept, Plan, Remedy};
+use crate::plan::{CredentialChange, Fate, Kept, Plan, Remedy};
 use crate::words::{count, shell_word};
 
 /// Painted lines for stderr.
@@ -24,6 +25,7 @@ pub(super) fn describe(plan: &Plan<'_>, owner: &Owner, connection: &Connection, 
             lines.push(plain(&format!("would {effect} {}{notes}", step.id())));
         }
         lines.extend(hooks(plan));
+        lines.extend(plan.credentials.iter().map(credential));
     }
     lines.extend(kept(plan, owner, connection));
 
@@ -45,6 +47,23 @@ pub(super) fn describe(plan: &Plan<'_>, owner: &Owner, connection: &Connection, 
     };
     lines.push(paint(BOLD, &last));
     lines.join("\n")
+}
+
+/// A line for a live credential that changes.
+pub(super) fn credential(CredentialChange { key, fate }: &CredentialChange) -> String {
+    plain(&format!("credential {key}: {}", reason(*fate)))
+}
+
+pub(super) fn reason(fate: Fate) -> &'static str {
+    match fate {
+        Fate::Rotated(Cause::Requested) => "regenerated on request",
+        Fate::Rotated(Cause::Due) => "renewed, since a certificate is due",
+        Fate::Rotated(Cause::Reissued) => "renewed, since a certificate's names or issuer changed",
+        Fate::RolledBack => "set back to the restored revision's",
+        Fate::Given => "set from the values",
+        Fate::Overwritten => "a generated value replaces one that was given or edited",
+        Fate::Removed => "removed",
+    }
 }
 
 /// The hooks that would run.

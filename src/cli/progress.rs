@@ -64,6 +64,7 @@ impl Report for Progress {
                 };
                 self.line(&format!("{} {}", plain(&id.to_string()), paint(style, &verb.to_string())));
             }
+            Event::Credential(change) => self.line(&super::outcome::credential(change)),
             Event::Waiting(what) => self.line(&plain(&format!("waiting for {what}"))),
             Event::Note(note) => self.line(&plain(note)),
             Event::Warning(message) => self.line(&warning(message)),

@@ -16,7 +16,7 @@ use crate::manifest::{Object, ObjectId, Owner};
 use crate::render::Context;
 use crate::source::File;
 use crate::words::count;
-use crate::{export, rollout, stable, values};
+use crate::{export, generated, rollout, values};
 
 #[derive(Args)]
 pub(super) struct Render {
@@ -66,10 +66,11 @@ impl Render {
 
         let rendering = loaded.render(&context)?;
         output::warn_of(&rendering.warnings);
-        let drawn = (!rendering.draws.is_empty()).then(|| rendering.pieces.clone());
+        let drawn = (!rendering.trace.calls.is_empty()).then(|| rendering.pieces.clone());
         let mut set = rendering.into_set(&owner, &|_| None)?;
         set.hooks.retain(|_| !self.no_hooks);
-        let mut varying = drawn.map_or(Ok(Vec::new()), |pieces| stable::varying(&set, &pieces, &loaded, &context))?;
+        let mut varying =
+            drawn.map_or(Ok(Vec::new()), |pieces| generated::varying(&set, &pieces, &loaded, &context))?;
         self.stamp(&mut set.objects)?;
         self.add_namespace(&mut set.objects, &owner);
 

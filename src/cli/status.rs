@@ -46,9 +46,15 @@ impl Status {
 async fn newest_set(client: &Client, owner: &Owner) -> Result<Desired> {
     let history = History::read(client, owner).await?;
     let latest = history.latest().context("no revision is stored")?;
-    let Revision { mut set, seal_key, .. } = history.load(client, latest.number).await?;
+    let Revision { mut set, seal_key, given, .. } = history.load(client, latest.number).await?;
     rollout::stamp_for_cluster(client, owner, &mut set.objects).await?;
-    Ok(Desired { objects: set.objects, hooks: set.hooks, seal_key, ..Desired::default() })
+    Ok(Desired {
+        objects: set.objects,
+        hooks: set.hooks,
+        seal_key,
+        given_secrets: crate::secrets::given(&given),
+        ..Desired::default()
+    })
 }
 
 impl Overview {

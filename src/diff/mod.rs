@@ -10,7 +10,6 @@ use serde_json::Value;
 
 use crate::manifest::ObjectId;
 use crate::plan::{Action, Plan, Step, Write};
-use crate::secrets::Redactor;
 use crate::{fields, yaml};
 
 /// What happens to an object.
@@ -94,7 +93,8 @@ pub fn effect(step: &Step<'_>) -> Effect {
 /// One entry for each step.
 pub fn changes(plan: &Plan<'_>, show_secrets: bool) -> Vec<Change> {
     let states = plan.steps().flat_map(|step| states(step).into_iter().flatten().map(|state| (step.id(), state)));
-    let redactor = if show_secrets { Redactor::default() } else { Redactor::new(states.chain(plan.desired())) };
+    let mut redactor = plan.redactor();
+    redactor.add_objects(states);
     let change = |step: &Step<'_>| {
         let [mut before, mut after] = self::states(step).map(|state| state.cloned());
         if let (Step::Write(Write { trial, .. }), Some(before), Some(after)) = (step, &before, &mut after)

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use crate::manifest::ObjectId;
+use crate::plan::CredentialChange;
 
 /// What was done to an object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,6 +45,8 @@ pub enum Event<'a> {
         /// How many `Done` events will follow.
         steps: usize,
     },
+    /// A live credential is about to change.
+    Credential(&'a CredentialChange),
     /// A step finished.
     Done {
         /// To which object.

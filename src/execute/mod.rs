@@ -128,6 +128,7 @@ pub async fn execute(
 impl Run<'_> {
     async fn work(&self) -> Result<()> {
         let plan = self.plan;
+        plan.credentials.iter().for_each(|change| self.session.report.event(Event::Credential(change)));
         // Generated credentials have to be on record before anything uses them. Definitions hold none.
         let (recorded, defined) = futures::join!(self.store_revisions(), self.stage(&plan.foundations));
         recorded.and(defined)?;
@@ -150,6 +151,8 @@ impl Run<'_> {
         let observed = observe::observe(self.client, catalog, intent, record, Detail::Decide).await;
         let plan =
             &plan::plan(intent, record, &observed, &[]).map_err(|refusals| anyhow!("{}", refusals.problems()))?;
+        let unforeseen = plan.credentials.iter().filter(|change| !self.plan.credentials.contains(change));
+        unforeseen.for_each(|change| self.session.report.event(Event::Credential(change)));
         let run = Run { catalog, plan, ..*self };
         run.prepare().await?;
         run.stage(&plan.foundations).await?;

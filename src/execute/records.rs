@@ -1,4 +1,4 @@
-//! What a run writes about itself: its revision, and the inventory at its end.
+//! What a run writes about itself: its revision, its generated values, and the inventory at its end.
 
 use std::collections::BTreeSet;
 
@@ -18,18 +18,30 @@ impl Run<'_> {
             history.store(client, revision, summary.clone()).await.map(drop)
         });
         all_of(imported.await)?;
-        if let Some(revision) = &desired.revision {
+        let revision = async {
+            let Some(revision) = &desired.revision else { return Ok(()) };
             let summary = Summary::of(revision, Ending::Pending, format!("{:.0}", client.now()));
             self.stored.replace(Some(history.store(client, revision, summary).await?));
-        }
-        Ok(())
+            Ok(())
+        };
+        let generated = async {
+            if desired.stores_generated {
+                self.past.generated.write(client, &desired.generated.after).await
+            } else {
+                Ok(())
+            }
+        };
+        let (revision, generated) = futures::join!(revision, generated);
+        generated.and(revision)
     }
 
     pub(super) async fn finish(&self, mut lock: Lock<'_>) -> Result<()> {
         let (client, past) = (self.client, self.past);
         if self.plan.is_uninstall() {
             // The inventory goes last, since it is how a repeated uninstall finds the rest.
-            futures::try_join!(past.history.delete(client, |_| true), past.helm.delete_retired(client))?;
+            let generated =
+                async { if self.plan.keeps_generated { Ok(()) } else { past.generated.delete(client).await } };
+            futures::try_join!(past.history.delete(client, |_| true), past.helm.delete_retired(client), generated)?;
         }
         match (self.plan.steps().find(|step| self.is_outside_lock(step)), &self.plan.after) {
             (Some(Step::Delete(home)), _) => {

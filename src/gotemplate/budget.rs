@@ -11,8 +11,6 @@ const MAX_BYTES: isize = 512 << 20;
 
 /// Reading or copying so many bytes is one step.
 pub(super) const BYTES_A_STEP: usize = 32;
-/// The steps for a certificate or a password hash, each of which takes about a fifteenth of a second.
-pub(super) const SLOW_CALL: usize = MAX_STEPS / 100;
 
 thread_local! {
     static STEPS: Cell<usize> = const { Cell::new(0) };

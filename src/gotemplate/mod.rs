@@ -12,6 +12,7 @@ mod parse;
 pub mod sprig;
 mod table;
 pub mod text;
+mod trace;
 mod tree;
 mod value;
 
@@ -20,5 +21,6 @@ use eval::NO_VALUE;
 pub use eval::{Evaluator, Failure, File, Host, Place, Set, Site, Trees};
 pub use function::{Args, Function, MAX_ITEMS, MAX_TEXT, Native};
 pub use parse::{MAX_PARTS, SyntaxError, may_define, parse};
+pub use trace::{Caller, Forms, Loop, Mark, Origin, Path, generated_part};
 pub use tree::Tree;
 pub use value::{Object, Str, Value};

@@ -11,7 +11,7 @@ use super::{Detail, Kinds, Lineage};
 use crate::cluster::{ApiError, Client, Location, Meta, Problem, concurrently};
 use crate::intent::Intent;
 use crate::manifest::{ObjectId, Stage};
-use crate::release::Inventory;
+use crate::release::{Inventory, Record};
 
 /// An object that the inventory lists and the set does not.
 pub struct Dropped {
@@ -57,6 +57,7 @@ pub(super) async fn inspect(
     client: &Client,
     kinds: &Kinds<'_>,
     intent: Intent<'_>,
+    record: Option<&Record>,
     unwanted: Vec<(&ObjectId, Presence)>,
     staying: HashSet<String>,
     detail: Detail,
@@ -64,7 +65,8 @@ pub(super) async fn inspect(
     let is_doomed =
         |id: &ObjectId, live: &Presence| matches!(live, Ok(Some(live)) if intent.spares(id, live).is_none());
     let mut probed = HashSet::new();
-    let mut claim_namespaces = BTreeSet::new();
+    let left_behind = record.iter().flat_map(|record| &record.inventory.claims).filter(|_| intent.keeps_credentials());
+    let mut claim_namespaces = BTreeSet::from_iter(left_behind.map(|claim| claim.namespace.clone()));
     let unwanted = concurrently(unwanted, async |(id, live)| match (live, kinds.catalog.find(&id.group_kind())) {
         (Err(error), Ok(Some(served))) if error.problem() == Problem::WebhookUnavailable => {
             let at = |version: &str| served.collection_at(version, &id.namespace).named(&id.name);
@@ -94,7 +96,8 @@ pub(super) async fn inspect(
         })
         .collect();
     let dropped = concurrently(tasks, async |(mut dropped, doomed, probe)| {
-        if doomed && let Err(error) = dropped.look_closer(client, kinds, probe, detail).await {
+        let is_credential = dropped.id.is_secret() && !intent.policy.uninstall;
+        if doomed && let Err(error) = dropped.look_closer(client, kinds, probe, is_credential, detail).await {
             dropped.live = Err(error);
         }
         dropped
@@ -120,12 +123,14 @@ impl Dropped {
         client: &Client,
         kinds: &Kinds<'_>,
         probe: bool,
+        is_credential: bool,
         detail: Detail,
     ) -> Result<(), ApiError> {
         let id = &self.id;
         let Some(served) = kinds.catalog.find(&id.group_kind())? else { return Ok(()) };
         let at = self.at.clone().unwrap_or_else(|| served.locate(id));
-        let needs_content = detail == Detail::Show || id.is_storage() || id.is_crd() || id.is("apps", "StatefulSet");
+        let needs_content =
+            detail == Detail::Show || id.is_storage() || id.is_crd() || is_credential || id.is("apps", "StatefulSet");
         let (body, objection) =
             futures::join!(async { if needs_content { client.get::<Value>(&at).await } else { Ok(None) } }, async {
                 if probe { client.objection_to_deleting(&at).await } else { None }

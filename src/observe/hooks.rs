@@ -1,5 +1,7 @@
 //! What stands in the way of the hooks that are due.
 
+use serde_json::Value;
+
 use super::Kinds;
 use crate::cluster::{ApiError, Client, Meta, Mode, Partial, concurrently};
 use crate::intent::Intent;
@@ -11,6 +13,8 @@ pub struct HookTrial<'a> {
     pub hook: &'a Hook,
     /// The object that has its name now.
     pub live: Option<Meta>,
+    /// The content of that, if it is a Secret.
+    pub secret: Option<Value>,
     /// Why it could not be read, or the server's objection to a dry run of its creation.
     pub objection: Option<ApiError>,
 }
@@ -20,14 +24,22 @@ pub(super) async fn try_out<'a>(client: &Client, kinds: &Kinds<'_>, intent: Inte
     let adopts = !intent.desired.imported.is_empty();
     let relevant = intent.desired.hooks.iter().filter(|hook| adopts || intent.is_due(hook));
     concurrently(relevant, async |hook| {
-        let Ok(at) = kinds.destination(&hook.object) else { return HookTrial { hook, live: None, objection: None } };
+        let Ok(at) = kinds.destination(&hook.object) else {
+            return HookTrial { hook, live: None, secret: None, objection: None };
+        };
         // A creation is validated before its name is found to be taken, so the hook's last run is not in the way.
-        let (live, created) = futures::join!(
+        let (live, secret, created) = futures::join!(
             client.meta(&at),
+            async { if hook.object.id.is_secret() { client.get::<Value>(&at).await } else { Ok(None) } },
             client.create::<Partial>(at.collection(), &hook.object.body, Mode::DryRun)
         );
-        let objection = live.as_ref().err().cloned().or(created.err().filter(|_| !adopts));
-        HookTrial { hook, live: intent.presuming(&hook.object.id, live.unwrap_or_default()), objection }
+        let objection = live.as_ref().err().or(secret.as_ref().err()).cloned().or(created.err().filter(|_| !adopts));
+        HookTrial {
+            hook,
+            live: intent.presuming(&hook.object.id, live.unwrap_or_default()),
+            secret: secret.unwrap_or_default(),
+            objection,
+        }
     })
     .await
 }

@@ -4,13 +4,13 @@
 //! notes it. Those are then read at once, and if any exists the render is repeated.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Context as _, Result, anyhow, bail};
 use serde_json::{Value, json};
 
 use crate::cluster::{ApiError, Catalog, Client, concurrently};
-use crate::manifest::{GroupKind, Owner};
+use crate::manifest::{GroupKind, Object, ObjectId, Owner, text};
 use crate::render::{Capabilities, Context, Loaded, Lookup, Rendering};
 
 /// Each pass can follow a chain of lookups one link further.
@@ -59,8 +59,28 @@ impl<'a> Lookups<'a> {
         self.render_through(loaded, context, &|_, answer| answer).await
     }
 
-    /// Reads at once what a render is likely to ask. Tells whether all of it is absent.
-    pub async fn fetch(&mut self, questions: BTreeSet<Question>) -> bool {
+    /// Those of the objects that are live.
+    pub async fn objects(&mut self, objects: &[&Object]) -> Result<HashMap<ObjectId, Value>> {
+        let question = |Object { id, body, .. }: &Object| {
+            [text(&body["apiVersion"]), &id.kind, &id.namespace, &id.name].map(String::from)
+        };
+        let questions = objects.iter().map(|object| question(object));
+        self.fetch(questions.filter(|question| !self.answers.contains_key(question)).collect()).await;
+        let mut live = HashMap::new();
+        for object in objects {
+            let answer = self.answers[&question(object)].clone().with_context(|| format!("reading {}", object.id))?;
+            live.extend(answer.map(|body| (object.id.clone(), body)));
+        }
+        Ok(live)
+    }
+
+    /// Whether a Secret was asked for, and does not exist.
+    pub fn is_absent(&self, secret: &ObjectId) -> bool {
+        matches!(self.answers.get(&["v1", "Secret", &secret.namespace, &secret.name].map(String::from)), Some(Ok(None)))
+    }
+
+    /// Reads the answers at once. Tells whether all the objects are absent.
+    async fn fetch(&mut self, questions: BTreeSet<Question>) -> bool {
         let asked = concurrently(questions, async |question| (self.ask(&question).await, question)).await;
         let is_absent = asked.iter().all(|(answer, _)| matches!(answer, Ok(None)));
         self.answers.extend(asked.into_iter().map(|(answer, question)| (question, answer)));

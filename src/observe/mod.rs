@@ -49,6 +49,8 @@ pub struct Observed<'a> {
     pub remains: Remains,
     /// Namespaces that the release needs and the cluster lacks.
     pub missing_namespaces: BTreeSet<String>,
+    /// The API server's time.
+    pub now: jiff::Timestamp,
 }
 
 /// Reads the state of a release. It sends dry runs, and writes nothing.
@@ -62,7 +64,8 @@ pub async fn observe<'a>(
     let objects = &intent.desired.objects;
     let kinds = Kinds::new(catalog, intent.early_hooks().map(|hook| &hook.object).chain(objects));
     let staying_hooks = intent.desired.hooks.iter().filter(|_| !intent.policy.uninstall).map(|hook| &hook.object);
-    let wanted: HashSet<&ObjectId> = objects.iter().chain(staying_hooks).map(|object| &object.id).collect();
+    let mut wanted: HashSet<&ObjectId> = objects.iter().chain(staying_hooks).map(|object| &object.id).collect();
+    wanted.extend(&intent.desired.finished_hooks);
     let listed = record.into_iter().filter(|_| intent.desired.occasion != Some(Occasion::Test));
     let listed = listed.flat_map(|record| record.inventory.all());
     let unwanted: BTreeSet<&ObjectId> = listed.filter(|id| !wanted.contains(id)).collect();
@@ -80,9 +83,9 @@ pub async fn observe<'a>(
     let (hooks, trials, remains) = futures::join!(
         hooks::try_out(client, &kinds, intent),
         bench.try_all(live),
-        dropped::inspect(client, &kinds, intent, unwanted, staying, detail),
+        dropped::inspect(client, &kinds, intent, record, unwanted, staying, detail),
     );
-    Observed { kinds, hooks, trials, remains, missing_namespaces }
+    Observed { kinds, hooks, trials, remains, missing_namespaces, now: client.now() }
 }
 
 /// Only how each desired object compares with the live one.

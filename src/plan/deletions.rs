@@ -8,6 +8,7 @@ use crate::cluster::{Meta, Problem};
 use crate::intent::{Intent, KEEP_POLICY, Spared};
 use crate::manifest::ObjectId;
 use crate::observe::{Dropped, Observed};
+use crate::release::{GeneratedRecord, Inventory};
 
 #[derive(Default)]
 pub(super) struct Deletions<'a> {
@@ -15,6 +16,10 @@ pub(super) struct Deletions<'a> {
     pub kept: Vec<Kept>,
     /// Kept objects that a later run has to find.
     pub still_listed: BTreeSet<ObjectId>,
+    /// The claims that this run's and earlier runs' StatefulSets leave behind.
+    pub left_behind: BTreeSet<ObjectId>,
+    /// Whether the release's generated values outlast the uninstall.
+    pub keeps_generated: bool,
     pub roots: HashSet<String>,
     /// Whether a webhook that cannot be called stands in the way of a deletion.
     pub webhooks_first: bool,
@@ -42,7 +47,12 @@ impl<'a> Deletions<'a> {
     }
 }
 
-pub(super) fn plan<'a>(intent: Intent<'a>, observed: &'a Observed<'a>, refusals: &mut Vec<Refusal>) -> Deletions<'a> {
+pub(super) fn plan<'a>(
+    intent: Intent<'a>,
+    before: Option<&Inventory>,
+    observed: &'a Observed<'a>,
+    refusals: &mut Vec<Refusal>,
+) -> Deletions<'a> {
     let remains = &observed.remains;
     let mut deletions = Deletions { roots: remains.staying.clone(), ..Deletions::default() };
     let mut present: Vec<(&Dropped, &Meta)> = Vec::new();
@@ -56,7 +66,29 @@ pub(super) fn plan<'a>(intent: Intent<'a>, observed: &'a Observed<'a>, refusals:
     let doomed = present.iter().filter(|(dropped, live)| {
         intent.spares(&dropped.id, live).is_none() && guard::volume::check(intent, dropped).is_none()
     });
-    deletions.roots.extend(doomed.map(|(_, live)| live.uid.clone()));
+    deletions.roots.extend(doomed.clone().map(|(_, live)| live.uid.clone()));
+    let left_now = guard::volume::left_behind(&Vec::from_iter(doomed.map(|it| it.0)), &deletions.roots, remains);
+    let mut left_behind = before.map(|before| before.claims.clone()).unwrap_or_default();
+    if let (true, Ok(claims)) = (intent.keeps_credentials(), &remains.claims) {
+        let live = HashSet::<_>::from_iter(claims.iter().map(|claim| &claim.id));
+        left_behind.retain(|id| live.contains(id));
+    }
+    left_behind.extend(left_now.iter().map(|kept| kept.id.clone()));
+
+    let data = guard::volume::staying_data(intent, &present, &left_behind).filter(|_| intent.keeps_credentials());
+    let generated = &intent.desired.generated;
+    let with_credentials = generated.before.secrets();
+    let is_needed =
+        |id: &ObjectId| data.is_some() && (with_credentials.contains(id) || generated.is_unknown && id.is_secret());
+    let needed = data.map(|data| format!("{data} stays, and may need its generated values")).unwrap_or_default();
+    for (_, live) in present.iter().filter(|(dropped, _)| is_needed(&dropped.id)) {
+        deletions.roots.remove(&live.uid);
+    }
+    if data.is_some() && intent.policy.uninstall && !generated.before.is_empty() {
+        let (id, removal) = (GeneratedRecord::id(intent.owner), Remedy::Flag("--with-volumes"));
+        deletions.kept.push(Kept { id, reason: needed.clone(), removal });
+        deletions.keeps_generated = true;
+    }
 
     // A Namespace's fate depends on what else is kept.
     present.sort_by_key(|(dropped, _)| (dropped.id.is_namespace(), dropped.id.name == intent.owner.namespace()));
@@ -64,6 +96,7 @@ pub(super) fn plan<'a>(intent: Intent<'a>, observed: &'a Observed<'a>, refusals:
         let id = &dropped.id;
         let ruling = match intent.spares(id, live) {
             Some(spared) => ruling_for(spared, id, live, intent),
+            None if is_needed(id) => Ruling::Keep(needed.clone(), Remedy::Flag("--with-volumes")),
             None if id.is_crd() => guard::foreign::check(intent, dropped, observed, &deletions.roots),
             None if id.is_namespace() => {
                 guard::namespace::check(intent, dropped, remains, &deletions.roots, &deletions.still_listed)
@@ -94,7 +127,16 @@ pub(super) fn plan<'a>(intent: Intent<'a>, observed: &'a Observed<'a>, refusals:
         }
     }
     refusals.extend(guard::volume::cascades(intent, &deletions, remains));
-    deletions.kept.extend(guard::volume::left_behind(&deletions, remains));
+    // Once their StatefulSet is gone, only the inventory tells whose they are.
+    let is_earlier = |id: &&ObjectId| intent.policy.uninstall && left_now.iter().all(|kept| kept.id != **id);
+    let reason = "a StatefulSet of the release made it, and it may hold data";
+    let earlier = left_behind.iter().filter(is_earlier).map(|id| Kept {
+        id: id.clone(),
+        reason: reason.into(),
+        removal: Remedy::Kubectl,
+    });
+    deletions.kept.extend(Vec::from_iter(earlier).into_iter().chain(left_now));
+    deletions.left_behind = left_behind;
     deletions
 }
 

@@ -34,7 +34,7 @@ pub(super) fn plan<'a>(intent: Intent<'a>, observed: &'a Observed<'a>, refusals:
     let mut hooks = Hooks::default();
     let in_set: HashSet<_> = intent.desired.objects.iter().map(|object| &object.id).collect();
     let (before, after) = intent.desired.occasion.map(|occasion| occasion.moments()).unzip();
-    for HookTrial { hook, live, objection } in &observed.hooks {
+    for HookTrial { hook, live, objection, .. } in &observed.hooks {
         let (object, id) = (&hook.object, &hook.object.id);
         let unowned = live.as_ref().filter(|live| !live.is_owned_by(intent.owner));
         if let Some(live) = unowned.filter(|_| !intent.policy.take_ownership && !id.is_crd()) {

@@ -3,31 +3,33 @@
 use std::collections::BTreeSet;
 
 use super::Step;
+use super::deletions::Deletions;
 use crate::intent::{Intent, Occasion};
-use crate::manifest::ObjectId;
 use crate::observe::Observed;
 use crate::release::{Inventory, Status};
 
-/// `still_listed` are the dropped objects that stay. `doubted` says that the package may be the wrong one.
+/// `doubted` says that the package may be the wrong one.
 pub(super) fn plan(
     intent: Intent<'_>,
     before: Option<&Inventory>,
     observed: &Observed<'_>,
-    still_listed: &BTreeSet<ObjectId>,
+    deletions: &Deletions<'_>,
     restarts: &[Step<'_>],
     doubted: bool,
 ) -> (Inventory, Option<Inventory>) {
-    let (desired, uninstall) = (intent.desired, intent.policy.uninstall);
+    let (desired, uninstall, still_listed) = (intent.desired, intent.policy.uninstall, &deletions.still_listed);
     if let Some(before) = before.filter(|_| desired.occasion == Some(Occasion::Test)) {
         return (before.clone(), Some(before.clone()));
     }
     let objects: BTreeSet<_> = desired.objects.iter().map(|object| object.id.clone()).collect();
-    let hooks = desired.hooks.iter().map(|hook| &hook.object.id).filter(|id| !uninstall && !objects.contains(id));
+    let hooks = desired.hooks.iter().map(|hook| &hook.object.id).chain(&desired.finished_hooks);
+    let hooks = hooks.filter(|id| !uninstall && !objects.contains(id));
     // While dropped objects wait, a doubt about the package has to outlast this run, or a later prune escapes it.
     let earlier = before.filter(|_| uninstall || (doubted && !still_listed.is_empty()));
     let after = Inventory {
         hooks: hooks.cloned().collect(),
         objects,
+        claims: deletions.left_behind.clone(),
         dropped: still_listed.clone(),
         revision: desired
             .revision
@@ -54,5 +56,5 @@ pub(super) fn plan(
         status: if uninstall { Status::Uninstalling } else { Status::Applying },
         ..after.clone()
     };
-    (ahead, (after.all().count() > 0).then_some(after))
+    (ahead, (after.all().count() > 0 || deletions.keeps_generated).then_some(after))
 }

@@ -1,5 +1,6 @@
 //! From the desired set, the inventory and what was observed, to stages of steps or to refusals. No I/O.
 
+mod credentials;
 mod deletions;
 mod guard;
 mod hooks;
@@ -17,6 +18,8 @@ use crate::intent::{Desired, Intent, Occasion};
 use crate::manifest::{ObjectId, Stage};
 use crate::observe::{Observed, Trial};
 use crate::release::{Inventory, Record, Status};
+use crate::secrets::Redactor;
+pub use guard::credential::{CredentialChange, Fate};
 pub(crate) use guard::node_port::check as check_node_ports;
 pub use hooks::{HookStep, Hooks};
 pub use refusal::{Refusal, Refusals};
@@ -63,6 +66,10 @@ pub struct Plan<'a> {
     pub seals: Vec<String>,
     /// What the user should know, though it stops nothing.
     pub warnings: Vec<String>,
+    /// The live credentials that change.
+    pub credentials: Vec<CredentialChange>,
+    /// Whether the generated values outlast the uninstall.
+    pub keeps_generated: bool,
     /// What stays behind.
     pub kept: Vec<Kept>,
     /// The uids whose descendants are the release's to delete.
@@ -79,9 +86,11 @@ impl<'a> Plan<'a> {
         self.foundations.iter().chain(self.stages.iter().flatten())
     }
 
-    /// Whether it has no step, no hook and no revision.
+    /// Whether it has no step and no hook, and records nothing.
     pub fn is_idle(&self) -> bool {
-        self.steps().count() + self.hooks.before.len() + self.hooks.after.len() == 0 && self.desired.revision.is_none()
+        self.steps().count() + self.hooks.before.len() + self.hooks.after.len() == 0
+            && self.desired.revision.is_none()
+            && !self.desired.stores_generated
     }
 
     /// Whether it only runs tests.
@@ -100,9 +109,9 @@ impl<'a> Plan<'a> {
         self.ahead.status == Status::Uninstalling
     }
 
-    /// The whole desired set, unchanged objects too.
-    pub fn desired(&self) -> impl Iterator<Item = (&ObjectId, &serde_json::Value)> {
-        self.desired.objects.iter().map(|object| (&object.id, &object.body))
+    /// Finds what is secret in the desired set, unchanged objects too.
+    pub fn redactor(&self) -> Redactor {
+        self.desired.redactor()
     }
 }
 
@@ -115,9 +124,11 @@ pub fn plan<'a>(
 ) -> Result<Plan<'a>, Refusals> {
     let before = record.map(|record| &record.inventory);
     let mut refusals = Vec::new();
-    let deletions = deletions::plan(intent, observed, &mut refusals);
+    let deletions = deletions::plan(intent, before, observed, &mut refusals);
     let mut writes = writes::plan(intent, before, observed, &deletions.pruned(), &mut refusals);
     let mut hooks = hooks::plan(intent, observed, &mut refusals);
+    let credentials = credentials::plan(intent, observed, &deletions).map_err(|refusal| refusals.push(refusal));
+    let credentials = credentials.unwrap_or_default();
     let doubts = before.map(|before| guard::package::doubts(intent, &before.origin)).unwrap_or_default();
     if deletions.deletes_anything() {
         refusals.extend(doubts.iter().map(|doubt| doubt.clone().naming(deletions.pruned())));
@@ -131,7 +142,7 @@ pub fn plan<'a>(
 
     let owed = before.map(|before| before.restarts.clone()).unwrap_or_default();
     let written = writes.steps.iter().map(|(_, write)| write);
-    let restarts = restarts::plan(intent, &observed.trials, written, &owed, &mut writes.warnings);
+    let restarts = restarts::plan(intent, &observed.trials, written, &owed, &credentials, &mut writes.warnings);
     let restart =
         |trial: &'a Trial<'a>| Some(Step::Restart(&trial.object.id, observed.kinds.destination(&trial.object).ok()?));
     let restarts: Vec<_> = restarts.into_iter().filter_map(restart).collect();
@@ -141,8 +152,7 @@ pub fn plan<'a>(
     if intent.policy.uninstall && resumed && observed.remains.has_begun(before) {
         hooks.before.clear();
     }
-    let (ahead, after) =
-        inventories::plan(intent, before, observed, &deletions.still_listed, &restarts, !doubts.is_empty());
+    let (ahead, after) = inventories::plan(intent, before, observed, &deletions, &restarts, !doubts.is_empty());
     let is_foundation =
         |(stage, write): &(Stage, Write<'_>)| *stage == Stage::Definitions && write.action == Action::Create;
     let (foundations, others): (Vec<_>, Vec<_>) = writes.steps.into_iter().partition(is_foundation);
@@ -161,6 +171,8 @@ pub fn plan<'a>(
         awaited: awaited.filter_map(|object| Some((&object.id, observed.kinds.destination(object).ok()?))).collect(),
         stages: order::arrange(others, restarts.into_iter().chain(deletions.steps), admission_first),
         warnings: writes.warnings,
+        credentials,
+        keeps_generated: deletions.keeps_generated,
         kept: deletions.kept,
         roots: deletions.roots,
     })

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::Write;
+use super::{CredentialChange, Fate, Write};
 use crate::intent::Intent;
 use crate::manifest::ObjectId;
 use crate::observe::Trial;
@@ -32,9 +32,17 @@ pub(super) fn plan<'a, 'w>(
     trials: &'a [Trial<'a>],
     writes: impl Iterator<Item = &'w Write<'w>>,
     owed: &BTreeSet<ObjectId>,
+    credentials: &[CredentialChange],
     warnings: &mut Vec<String>,
 ) -> Vec<&'a Trial<'a>> {
     let writes: HashMap<_, _> = writes.map(|write| (&write.trial.object.id, write)).collect();
+    let generated = &intent.desired.generated;
+    let is_rotated = |it: &&CredentialChange| match it.fate {
+        Fate::RolledBack => generated.before.credentials.contains_key(&it.key),
+        fate => matches!(fate, Fate::Rotated(_)),
+    };
+    let mut renewed = generated.renewed.clone();
+    renewed.extend(credentials.iter().filter(is_rotated).map(|change| change.key.secret()));
     let mut restarts = Vec::new();
     for trial in trials.iter().filter(|trial| trial.live.is_some() && rollout::is_workload(&trial.object.id)) {
         let id = &trial.object.id;
@@ -51,7 +59,8 @@ pub(super) fn plan<'a, 'w>(
             .map(|reference| reference.id)
             .collect();
         // A repaired hand edit leaves the digest of a Jinja workload as it was.
-        let wanted = intent.policy.restart_on_config || trial.object.source.ends_with(".j2");
+        let wanted =
+            intent.policy.restart_on_config || trial.object.source.ends_with(".j2") || !changed.is_disjoint(&renewed);
         if owed.contains(id) || (!changed.is_empty() && wanted && rollout::may_restart(&trial.object)) {
             restarts.push(trial);
         } else if !changed.is_empty() && rollout::may_restart(&trial.object) {

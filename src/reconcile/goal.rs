@@ -1,17 +1,18 @@
 //! From what the user asked for, and what the release has been, to the desired set.
 
 use std::borrow::Cow;
+use std::rc::Rc;
 
 use anyhow::{Context as _, Result, bail, ensure};
 
 use super::{Job, Purpose};
 use crate::cluster::Catalog;
 use crate::execute::Event;
+use crate::generated::{self, Generated, Inputs, Previous, Settled};
 use crate::intent::{Desired, Occasion};
 use crate::release::{Ending, Inventory, NotFound, Origin, Past, Revision, Status, Summary};
 use crate::render::{Context, Loaded};
-use crate::stable::{self, Previous};
-use crate::{observe, rollout, values};
+use crate::{observe, rollout, secrets, values};
 
 /// Where the desired set comes from.
 #[derive(Clone, Copy)]
@@ -38,8 +39,6 @@ pub struct Terms {
     pub must_exist: Option<bool>,
     /// What becomes of the previous values.
     pub reuse: Reuse,
-    /// Whether generated passwords and certificates are made anew.
-    pub regenerate: bool,
     /// Whether the files under `crds/` are left out.
     pub skip_crds: bool,
 }
@@ -99,6 +98,9 @@ impl Job<'_> {
             Goal::Test => self.only_hooks(past, Occasion::Test).await?,
             Goal::Nothing => self.only_hooks(past, Occasion::Uninstall).await?,
         };
+        // A chart may render such a Secret only once, and nothing would bring it back.
+        let hooks = past.record.iter().flat_map(|record| &record.inventory.hooks);
+        desired.finished_hooks.extend(hooks.filter(|id| id.is_secret() && !self.policy.uninstall).cloned());
         rollout::stamp_for_cluster(self.session.client, self.owner, &mut desired.objects).await?;
         Ok(desired)
     }
@@ -122,52 +124,62 @@ impl Job<'_> {
         let loaded = terms.applied_to(loaded, previous.as_ref());
         let number = previous.as_ref().map_or(1, |previous| previous.number + 1);
         let context = Context { is_upgrade: exists, revision: number, ..observe::context(self.owner, catalog) };
-        let earlier = previous.as_ref().map(|Revision { set, given, basis, is_upgrade, rendered_as, .. }| Previous {
-            set,
-            given,
-            basis,
-            is_upgrade: *is_upgrade,
-            revision: *rendered_as,
-        });
-        let settled = stable::settle(client, catalog, &loaded, &context, earlier, terms.regenerate).await?;
-        settled.warnings.iter().for_each(|warning| self.session.report.event(Event::Warning(warning)));
-
         let chart = &loaded.package.metadata;
         let [chart, version, app_version] =
             [&chart.name, &chart.version, &chart.app_version].map(|text| text.clone().unwrap_or_default());
         let origin = Origin { chart, version, app_version, has_values: !loaded.given.is_empty() };
+        let store = past.generated.store()?;
+        let earlier = previous.as_ref().map(|previous| Previous {
+            set: &previous.set,
+            given: &previous.given,
+            is_upgrade: previous.is_upgrade,
+            revision: previous.rendered_as,
+            is_recorded: succeeded && (store.revision == previous.name() || previous.is_fixed && store.is_empty()),
+            is_same_chart: (&previous.origin.chart, &previous.origin.version) == (&origin.chart, &origin.version),
+        });
+        let inputs = Inputs { loaded: &loaded, context, store, previous: earlier, targets: &self.policy.regenerate };
+        let Settled { set, mut generated, finished_hooks, notes, computed, warnings, unchanged } =
+            generated::settle(client, catalog, &inputs).await?;
+        warnings.iter().for_each(|warning| self.session.report.event(Event::Warning(warning)));
+
         let occasion = if exists { Occasion::Upgrade } else { Occasion::Install };
         let description = self.policy.description.clone().unwrap_or_else(|| format!("{occasion:?}"));
         let seal_key = previous.as_ref().map(|previous| previous.seal_key.clone()).unwrap_or_default();
-        Ok(match previous {
-            Some(previous) if settled.unchanged && previous.origin == origin && succeeded => Desired {
-                objects: settled.set.objects,
-                hooks: settled.set.hooks,
-                origin,
-                seal_key,
-                ..Desired::default()
-            },
-            Some(previous) if settled.unchanged => {
-                Desired::of(Revision { number, description, origin, ..previous }, (!succeeded).then_some(occasion))
+        let (previous_name, is_fixed) = (previous.as_ref().map(Revision::name), generated.after.is_empty());
+        let previous_secrets = previous.as_ref().map(|previous| secrets::given(&previous.given)).unwrap_or_default();
+        let desired = match previous {
+            Some(previous) if unchanged && previous.origin == origin && succeeded => {
+                Desired { objects: set.objects, hooks: set.hooks, origin, seal_key, ..Desired::default() }
+            }
+            Some(previous) if unchanged => {
+                let revision = Revision { number, description, origin, is_fixed, ..previous };
+                Desired::of(revision, (!succeeded).then_some(occasion))
             }
             previous => {
-                let is_same = succeeded && previous.is_some_and(|previous| previous.set.is_same_as(&settled.set));
+                let is_same = succeeded && previous.is_some_and(|previous| previous.set.is_same_as(&set));
                 let revision = Revision {
                     number,
                     description,
                     origin,
-                    set: settled.set,
+                    set,
                     given: loaded.given.clone(),
-                    computed: settled.computed.to_json(),
-                    notes: settled.notes,
+                    computed: computed.to_json(),
+                    notes,
                     is_upgrade: exists,
                     rendered_as: number,
-                    basis: settled.basis,
+                    is_fixed,
                     seal_key,
                 };
                 Desired::of(revision, (!is_same).then_some(occasion))
             }
-        })
+        };
+        let was_recovered = generated.after.values != store.values || generated.after.credentials != store.credentials;
+        let stores_generated = was_recovered || desired.revision.is_some() && (!is_fixed || past.generated.exists());
+        if stores_generated {
+            let name = desired.revision.as_ref().map(Revision::name).or(previous_name);
+            Rc::make_mut(&mut generated.after).revision = name.unwrap_or_default();
+        }
+        Ok(Desired { generated, stores_generated, finished_hooks, previous_secrets, ..desired })
     }
 
     async fn rolled_back(&self, past: &Past, wanted: Option<u32>) -> Result<Desired> {
@@ -184,7 +196,9 @@ impl Job<'_> {
             .with_context(|| format!("release {:?} has no earlier revision that was deployed", self.owner.name()))?;
         let revision = history.load(self.session.client, number).await?;
         let description = format!("{ROLLBACK}{number}");
-        Ok(Desired::of(Revision { number: history.next_number(), description, ..revision }, Some(Occasion::Rollback)))
+        let revision = Revision { number: history.next_number(), description, ..revision };
+        let generated = Generated { is_rollback: true, ..Generated::unchanged(past.generated.store()?) };
+        Ok(Desired { generated, ..Desired::of(revision, Some(Occasion::Rollback)) })
     }
 
     async fn adopted(&self, catalog: &Catalog, past: &Past, with_crds: bool) -> Result<Desired> {
@@ -242,17 +256,28 @@ impl Job<'_> {
         self.session.report.event(Event::Note("An adoption from Helm was interrupted, and would be finished first."));
         let taken = objects.iter().chain(hooks.iter().map(|hook| &hook.object));
         let presumed = taken.map(|object| object.id.clone()).collect();
-        Ok(Desired { hooks, presumed, occasion: Some(Occasion::Uninstall), ..Desired::default() })
+        let generated = Generated { is_unknown: true, ..Generated::default() };
+        Ok(Desired { hooks, presumed, generated, occasion: Some(Occasion::Uninstall), ..Desired::default() })
     }
 
     async fn only_hooks(&self, past: &Past, occasion: Occasion) -> Result<Desired> {
         ensure!(past.record.is_some(), NotFound(self.owner.clone()));
-        let has_hooks = past.record.iter().any(|record| !record.inventory.hooks.is_empty());
-        let hooks = match past.history.latest().filter(|_| has_hooks && self.policy.hooks) {
-            Some(latest) => past.history.load(self.session.client, latest.number).await?.set.hooks,
-            None => Vec::new(),
+        let listed = || past.record.iter().flat_map(|record| record.inventory.all());
+        let has_hooks = self.policy.hooks && past.record.iter().any(|record| !record.inventory.hooks.is_empty());
+        let store = past.generated.store().cloned().unwrap_or_default();
+        let has_data = past.record.iter().any(|record| !record.inventory.claims.is_empty())
+            || listed().any(|id| id.is_storage() || id.is("apps", "StatefulSet"));
+        let is_in_doubt = store.is_empty() && has_data && listed().any(|id| id.is_secret());
+        let latest = match past.history.latest().filter(|_| has_hooks || is_in_doubt) {
+            Some(latest) if has_hooks => Some(past.history.load(self.session.client, latest.number).await?),
+            Some(latest) => past.history.load(self.session.client, latest.number).await.ok(),
+            None => None,
         };
-        Ok(Desired { hooks, occasion: Some(occasion), ..Desired::default() })
+        let is_unknown = store.is_empty() && !latest.as_ref().is_some_and(|latest| latest.is_fixed);
+        let given_secrets = latest.as_ref().map(|latest| secrets::given(&latest.given)).unwrap_or_default();
+        let hooks = latest.filter(|_| has_hooks).map(|latest| latest.set.hooks).unwrap_or_default();
+        let generated = Generated { is_unknown, ..Generated::unchanged(&store) };
+        Ok(Desired { hooks, occasion: Some(occasion), generated, given_secrets, ..Desired::default() })
     }
 }
 

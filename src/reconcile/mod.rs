@@ -88,6 +88,7 @@ impl Job<'_> {
             delete_foreign: false,
             with_namespaces: false,
             with_volumes: false,
+            is_undo: true,
             ..self.policy.clone().for_rollback()
         };
         let history = History::read(self.session.client, self.owner).await?;

@@ -15,7 +15,7 @@ use crate::manifest::{MANAGED_BY_LABEL, Owner, text};
 const LABEL: &str = "waybill.dev/revision-of";
 const SUMMARY: &str = "waybill.dev/summary";
 /// A Secret holds 1 MiB.
-const PART: usize = 1_000_000;
+pub(super) const PART: usize = 1_000_000;
 
 /// How the run that made a revision ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -11,7 +11,7 @@ use crate::manifest::{MANAGED_BY_LABEL, ObjectId, Owner, text};
 
 const FORMAT: u32 = 1;
 /// The keys whose values grow with the release.
-pub(super) const LISTS: [&str; 5] = ["objects", "dropped", "hooks", "restarts", "seals"];
+pub(super) const LISTS: [&str; 6] = ["objects", "dropped", "hooks", "claims", "restarts", "seals"];
 pub(super) const RELEASE_LABEL: &str = "waybill.dev/inventory";
 
 /// How the last run ended.
@@ -66,6 +66,8 @@ pub struct Inventory {
     pub dropped: BTreeSet<ObjectId>,
     /// The objects of hooks, which may or may not exist.
     pub hooks: BTreeSet<ObjectId>,
+    /// The claims that deleted StatefulSets left behind. The release does not own them.
+    pub claims: BTreeSet<ObjectId>,
     /// The number of the newest revision.
     pub revision: u32,
     /// Workloads that a run has yet to restart. Once their configuration is written, nothing else would show that.
@@ -117,6 +119,7 @@ impl Inventory {
                 "objects": encode_ids(&self.objects),
                 "dropped": encode_ids(&self.dropped),
                 "hooks": encode_ids(&self.hooks),
+                "claims": encode_ids(&self.claims),
                 "revision": self.revision.to_string(),
                 "adopting": self.adopting.as_deref().unwrap_or_default(),
                 "restarts": encode_ids(&self.restarts),
@@ -137,6 +140,7 @@ impl Inventory {
             objects: decode_ids(data, "objects")?,
             dropped: decode_ids(data, "dropped")?,
             hooks: decode_ids(data, "hooks")?,
+            claims: data.get("claims").map(|_| decode_ids(data, "claims")).transpose()?.unwrap_or_default(),
             revision: text(&data["revision"]).parse().ok().context("its \"revision\" key is not a number")?,
             restarts: decode_ids(data, "restarts")?,
             seals: text(&data["seals"]).lines().map(String::from).collect(),
@@ -189,7 +193,7 @@ mod tests {
             let origin = Origin { chart, has_values, ..Origin::default() };
             let (hooks, restarts, seals) = (objects.clone(), dropped.clone(), ["a+b/".into()].into());
             let (status, adopting) = (Status::Failed, has_values.then(|| "uid".into()));
-            let inventory = Inventory { hooks, revision: 3, objects, restarts, seals, dropped, adopting, origin, status };
+            let inventory = Inventory { claims: hooks.clone(), hooks, revision: 3, objects, restarts, seals, dropped, adopting, origin, status };
             let stored = inventory.encode(&Owner::new("demo", "shop").unwrap());
             prop_assert_eq!(Inventory::decode(&stored).unwrap(), inventory);
         }

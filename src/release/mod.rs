@@ -1,6 +1,7 @@
 //! What waybill stores in the cluster about a release.
 
 mod erase;
+mod generated;
 mod helm;
 mod history;
 mod inventory;
@@ -13,6 +14,7 @@ mod revision;
 mod rights;
 mod seal;
 
+pub use generated::GeneratedRecord;
 pub use helm::HelmRecords;
 pub use history::{Ending, History, Summary};
 pub use inventory::{Inventory, Origin, Status};

@@ -12,7 +12,6 @@ use serde_json::Value;
 
 use super::{Origin, SealKey};
 use crate::manifest::{GroupKind, HOOK_ANNOTATION, Hook, Moment, Object, ObjectId, Set, text};
-use crate::stable::Basis;
 use crate::values::{self, Map};
 
 const FORMAT: u32 = 1;
@@ -40,8 +39,8 @@ pub struct Revision {
     pub is_upgrade: bool,
     /// The number that its templates saw, which a rollback leaves as it was.
     pub rendered_as: u32,
-    /// What is needed to render it again.
-    pub basis: Basis,
+    /// Whether it is known to hold no generated value.
+    pub is_fixed: bool,
     /// The key of the inventory's seals.
     pub seal_key: SealKey,
 }
@@ -60,8 +59,14 @@ struct Stored<'a> {
     notes: Cow<'a, str>,
     is_upgrade: bool,
     rendered_as: u32,
-    basis: Cow<'a, Basis>,
+    basis: Basis,
     seal_key: SealKey,
+}
+
+/// Only its kind is read. A `recorded` one also holds a package, which nothing needs.
+#[derive(Serialize, Deserialize)]
+struct Basis {
+    kind: String,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -84,6 +89,11 @@ impl From<StoredObject<'_>> for Object {
 }
 
 impl Revision {
+    /// Tells it from all others, those of an earlier release of the same name too.
+    pub fn name(&self) -> String {
+        format!("{}-{:x}", self.number, crate::render::fingerprint(&self.seal_key))
+    }
+
     /// Gzipped JSON.
     pub fn encode(&self) -> Result<Vec<u8>> {
         let stored = Stored {
@@ -98,7 +108,7 @@ impl Revision {
             notes: self.notes.as_str().into(),
             is_upgrade: self.is_upgrade,
             rendered_as: self.rendered_as,
-            basis: Cow::Borrowed(&self.basis),
+            basis: Basis { kind: if self.is_fixed { "fixed" } else { "unknown" }.into() },
             seal_key: self.seal_key.clone(),
         };
         let mut packer = GzEncoder::new(Vec::new(), Compression::new(3));
@@ -135,7 +145,7 @@ impl Revision {
             notes: stored.notes.into(),
             is_upgrade: stored.is_upgrade,
             rendered_as: stored.rendered_as,
-            basis: stored.basis.into_owned(),
+            is_fixed: stored.basis.kind == "fixed",
             seal_key: stored.seal_key,
         })
     }

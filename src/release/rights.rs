@@ -10,8 +10,10 @@ impl Past {
     /// The server's words for each right that the run needs for its inventory and revisions, and lacks.
     pub async fn missing_rights(&self, client: &Client, intent: Intent<'_>) -> Vec<String> {
         let (owner, policy, history) = (intent.owner, intent.policy, &self.history);
-        let (stores, uninstalls) = (intent.desired.revision.is_some(), policy.uninstall);
-        let trims = stores && (1..=history.summaries.len()).contains(&(policy.history_max as usize));
+        let (stores, uninstalls) =
+            (intent.desired.revision.is_some() || intent.desired.stores_generated, policy.uninstall);
+        let trims =
+            intent.desired.revision.is_some() && (1..=history.summaries.len()).contains(&(policy.history_max as usize));
         let inventory = record::location(owner);
         let revision = history.location(history.next_number());
         let probes = [

@@ -1,17 +1,17 @@
 //! Runs a package's templates.
 
+mod calls;
 mod capabilities;
 mod crd_files;
-mod draws;
 mod go;
 mod jinja;
 mod rendering;
 
 use anyhow::{Result, ensure};
+pub use calls::{Call, Generator, Nature, Position, Replay, Replayed, ValueId, fingerprint};
 pub use capabilities::Capabilities;
-pub use draws::{Draw, Draws, Nature};
 pub use go::{Refused, prepare};
-pub use rendering::{Content, Piece, Rendering, Verbatim};
+pub use rendering::{Content, Piece, Rendering, Trace, Verbatim};
 
 use crate::crd::Definition;
 use crate::diagnostic::Diagnostic;
@@ -48,13 +48,13 @@ pub struct Context<'a> {
     /// The cluster's objects, if there is a cluster.
     pub lookup: Option<&'a dyn Lookup>,
     /// What random and time functions give.
-    pub draws: Draws,
+    pub generator: Generator,
 }
 
 impl<'a> Context<'a> {
     /// For a first install, with no cluster to ask.
     pub fn offline(owner: &'a Owner, capabilities: Capabilities) -> Self {
-        Self { owner, capabilities, is_upgrade: false, revision: 1, lookup: None, draws: Draws::default() }
+        Self { owner, capabilities, is_upgrade: false, revision: 1, lookup: None, generator: Generator::default() }
     }
 }
 
@@ -124,8 +124,7 @@ impl Loaded {
             verbatim,
             is_plain: self.package.is_plain,
             warnings: output.warnings,
-            draws: output.draws,
-            api_versions: context.capabilities.api_versions.clone(),
+            trace: Trace { calls: output.calls, forms: output.forms, marked: Vec::new() },
             ..Rendering::default()
         };
         let notes = chart.path_of("templates/NOTES.txt");
@@ -133,6 +132,9 @@ impl Loaded {
             if *file.path == *notes {
                 rendering.notes = file.text;
             } else if !file.path.ends_with("NOTES.txt") {
+                if !file.marks.is_empty() {
+                    rendering.trace.marked.push((file.path.clone(), file.text.clone(), file.marks));
+                }
                 rendering.pieces.push(Piece { source: file.path, content: Content::Text(file.text) });
             }
         }

@@ -5,8 +5,9 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use anyhow::Result;
 use serde_json::Value;
 
-use super::crd_files;
+use super::{Call, crd_files};
 use crate::diagnostic::Diagnostic;
+use crate::gotemplate::{Forms, Mark};
 use crate::manifest::{self, Document, GroupKind, Owner, Scope, Set};
 use crate::parallel;
 use crate::source::File;
@@ -91,10 +92,19 @@ pub struct Rendering {
     pub values: crate::values::Value,
     /// Values that look misspelled.
     pub warnings: Vec<String>,
-    /// The calls of random and time functions.
-    pub draws: Vec<super::Draw>,
-    /// The APIs that templates saw.
-    pub api_versions: Vec<String>,
+    /// What was generated.
+    pub trace: Trace,
+}
+
+/// The random and time calls of a render, and where their results went.
+#[derive(Debug, Default)]
+pub struct Trace {
+    /// In the order in which they were made.
+    pub calls: Vec<Call>,
+    /// What the marks refer to.
+    pub forms: Forms,
+    /// The path, output and marks of each template that shows a result. Only a render that replays has them.
+    pub marked: Vec<(Arc<str>, String, Vec<Mark>)>,
 }
 
 impl Rendering {

@@ -13,7 +13,6 @@ use crate::manifest::{Object, ObjectId, text};
 use crate::observe::{self, Outcome, Trial};
 use crate::ready::{self, Health, Scene};
 use crate::release::{Record, Status};
-use crate::secrets::Redactor;
 use crate::words::some_of;
 
 /// How many of the latest warning events are kept.
@@ -96,8 +95,9 @@ pub async fn examine(client: &Client, catalog: &Catalog, record: &Record, stored
         observe::trials(client, catalog, intent, record),
     );
     let present = live.iter().filter_map(|(id, live)| Some((*id, live.as_ref().ok()?)));
-    let rendered = stored.objects.iter().chain(stored.hooks.iter().map(|hook| &hook.object));
-    client.conceal(Redactor::new(present.chain(rendered.map(|object| (&object.id, &object.body)))));
+    let mut redactor = stored.redactor();
+    redactor.add_objects(present);
+    client.conceal(redactor);
 
     let stored: HashMap<_, (&Object, &Trial<'_>)> =
         stored.objects.iter().zip(&trials).map(|(object, trial)| (&object.id, (object, trial))).collect();

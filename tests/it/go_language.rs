@@ -4,7 +4,9 @@
 use anyhow::Result;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
-use waybill::gotemplate::{Args, Evaluator, File, Host, Map, Set, Tree, Trees, Value, may_define, parse};
+use waybill::gotemplate::{
+    Args, Evaluator, File, Function, Host, Map, Set, Site, Tree, Trees, Value, may_define, parse,
+};
 
 use crate::support::Sandbox;
 use crate::yaml::seeded;
@@ -178,8 +180,12 @@ fn only_unread_near_matches_get_a_warning() {
 struct Offline;
 
 impl Host for Offline {
-    fn draw(&mut self, _: waybill::gotemplate::Site, _: Args, compute: &dyn Fn() -> Result<Value>) -> Result<Value> {
-        compute()
+    fn generate(&mut self, _: Site, function: Function, args: Args) -> Result<(Value, Option<usize>)> {
+        Ok((function.call(args)?, Some(0)))
+    }
+
+    fn replacement(&self, _: usize, _: &str) -> Option<&str> {
+        None
     }
 
     fn lookup(&mut self, _: Args) -> Result<Value> {
@@ -202,7 +208,10 @@ pub fn run(source: &str) -> Option<String> {
     let set = Set::new(vec![File { name: "t", source, may_define: may_define(source) }], &tree);
     let values =
         Map::from_iter([("one", 1.0.into()), ("list", vec![Value::Nil].into()), ("map", Map::default().into())]);
-    Evaluator::new(&set, &mut Offline).run(0, Map::from_iter([("Values", values.into())]).into()).ok()
+    let dot = Map::from_iter([("Values", values.into())]).into();
+    let (output, marks) = Evaluator::new(&set, &mut Offline, true).run(0, dot).ok()?;
+    assert!(marks.iter().all(|mark| output.get(mark.range.clone()).is_some()), "{marks:?} in {output:?}");
+    Some(output)
 }
 
 fn mutant() -> impl Strategy<Value = String> {

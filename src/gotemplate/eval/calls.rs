@@ -64,6 +64,10 @@ impl Evaluator<'_> {
         self.named(name, dot)?;
         let text = Value::from(&self.out[start..]);
         self.out.truncate(start);
+        if let Some(trace) = &mut self.trace {
+            let marks = trace.take_from(start);
+            trace.remember(&text, marks.into());
+        }
         if let (Some(pending), Value::String(text)) = (pending, &text) {
             self.memo.finish(pending, text);
         }
@@ -72,7 +76,8 @@ impl Evaluator<'_> {
 
     pub(super) fn tpl(&mut self, source: &Str, dot: Value) -> Run<Value> {
         if !source.contains("{{") {
-            return Ok(without_no_value(source).into());
+            let text = without_no_value(source);
+            return Ok(if text.len() == source.len() { source.clone().into() } else { text.into() });
         }
         let tree = self.parsed(source)?;
         let (start, overlays) = (self.out.len(), self.overlays.len());
@@ -81,8 +86,11 @@ impl Evaluator<'_> {
         }
         self.body(source, &tree, None, tree.main, dot)?;
         self.overlays.truncate(overlays);
-        let text = without_no_value(&self.out[start..]).into();
+        let (marks, text) = (self.take_marks(start), without_no_value(&self.out[start..]).into());
         self.out.truncate(start);
+        if let Some(trace) = &mut self.trace {
+            trace.expanded(source, &text, marks);
+        }
         Ok(text)
     }
 

@@ -39,6 +39,12 @@ impl Evaluator<'_> {
         let value = piped.unwrap_or(Value::Missing);
         for target in frame.targets(place) {
             *self.variable(frame, *target, pipeline.span)? = value.clone();
+            if let Some(trace) = &mut self.trace {
+                match (frame.base + *target as usize, trace.number(&value)) {
+                    (slot, Some(number)) => trace.variables.insert(slot, number),
+                    (slot, None) => trace.variables.remove(&slot),
+                };
+            }
         }
         Ok(value)
     }
@@ -61,7 +67,14 @@ impl Evaluator<'_> {
             Term::Float(number) => Value::Float(number),
             Term::Verbatim => frame.source[span.start as usize + 1..span.end as usize - 1].into(),
             Term::String(index) => frame.tree.strings[index as usize].as_str().into(),
-            Term::Variable(slot) => self.variable(frame, slot, span)?.clone(),
+            Term::Variable(slot) => {
+                let value = self.variable(frame, slot, span)?.clone();
+                if let Some((trace, number)) = self.trace.as_mut().zip(value.as_integer()) {
+                    let held = trace.variables.get(&(frame.base + slot as usize));
+                    trace.numbers.extend(held.filter(|held| held.0 == number));
+                }
+                value
+            }
             Term::Pipeline { .. } => self.nested(|this| this.pipeline(frame, place, dot))?,
         };
         if has_fields { self.fields(frame, expression, &value, dot, call) } else { Ok(value) }
@@ -113,6 +126,12 @@ impl Evaluator<'_> {
                 Value::Map(map) => table::method(name).map(|method| method(map, args)),
                 _ => None,
             };
+            let result = result.map(|result| match &mut self.trace {
+                Some(trace) => {
+                    Ok(trace.follow(name, &[std::slice::from_ref(receiver), &args].concat(), result?, self.host))
+                }
+                None => result,
+            });
             self.arguments.truncate(base);
             if let Some(result) = result {
                 return budget::check().and(result).or_else(|error| frame.fail(span, format!("{name}: {error:#}")));
@@ -133,6 +152,9 @@ impl Evaluator<'_> {
             }),
             _ => None,
         };
+        if let (Some(trace), Value::Object(_), Some(value)) = (&mut self.trace, receiver, &value) {
+            trace.field(receiver, name, value);
+        }
         match value {
             Some(value) if !has_arguments => Ok(value),
             Some(_) => frame.fail(span, format!("{name} is not a method, so it takes no arguments")),
@@ -190,14 +212,32 @@ impl Evaluator<'_> {
         let result = match callee {
             Callee::Native(function) if function.is_volatile => {
                 effects::note_unrepeatable();
-                let action = &frame.source[frame.action(head.span).range()];
-                self.host.draw(Site { template: self.root, action, function: name() }, args, &|| function.call(args))
+                let inputs = self.trace.as_mut().map(|trace| trace.calls_in(&args)).unwrap_or_default();
+                let site = Site {
+                    files: &self.set.files,
+                    template: self.root,
+                    place: frame.caller(head.span),
+                    path: self.trace.as_ref().map(|trace| &trace.path),
+                    inputs: &inputs,
+                    action: &frame.source[frame.action(head.span).range()],
+                    function: name(),
+                };
+                self.host.generate(site, function, args).map(|(value, call)| {
+                    self.trace.iter_mut().zip(call).for_each(|(trace, call)| trace.called(call, name(), &value));
+                    value
+                })
             }
-            Callee::Native(function) => function.call(args),
+            Callee::Native(function) => match (&mut self.trace, function.call(args)) {
+                (Some(trace), Ok(result)) => Ok(trace.follow(name(), &args, result, self.host)),
+                (_, result) => result,
+            },
             Callee::Lookup => args.expect(4, false).and_then(|()| self.host.lookup(args)),
             _ => match args.expect(2, false).and_then(|()| Ok((args.string(0)?.clone(), args[1].clone()))) {
                 Ok((text, dot)) => {
-                    let result = if let Callee::Tpl = callee { self.tpl(&text, dot) } else { self.include(&text, dot) };
+                    let result = self.called_at(frame, head.span, |this| match callee {
+                        Callee::Tpl => this.tpl(&text, dot),
+                        _ => this.include(&text, dot),
+                    });
                     Ok(result.map_err(|failure| failure.at(frame.place(head.span)))?)
                 }
                 Err(error) => Err(error),

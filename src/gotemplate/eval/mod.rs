@@ -14,8 +14,9 @@ use memo::Memo;
 pub use set::{File, Set, Trees};
 
 use super::depth::with_stack;
+use super::trace::{Caller, Forms, Loop, Mark, Path, Trace};
 use super::tree::{Control, Node, Slot, Span, Term, Tree, UNSET};
-use super::{Args, Key, Map, Str, Value, budget, fmt};
+use super::{Args, Function, Key, ListKind, Map, Str, Value, budget, fmt};
 
 /// What Go prints for nil, and Helm then removes.
 pub const NO_VALUE: &str = "<no value>";
@@ -25,10 +26,18 @@ const MAX_ROUNDS: usize = 10_000_000;
 const MAX_DEPTH: usize = 20_000;
 
 /// Where a function is called.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct Site<'a> {
-    /// The file that is being run, which may have included the call from another.
+    /// The files of the set.
+    pub files: &'a [File<'a>],
+    /// The name of the one that is being run, which may have included the call from another.
     pub template: &'a str,
+    /// Where the call stands.
+    pub place: Caller,
+    /// How it was reached, in a traced run.
+    pub path: Option<&'a Path>,
+    /// The earlier calls whose results went into its arguments, in a traced run.
+    pub inputs: &'a [usize],
     /// The source of the action that holds the call.
     pub action: &'a str,
     /// The function's name.
@@ -37,8 +46,11 @@ pub struct Site<'a> {
 
 /// Everything that a template learns from outside its data.
 pub trait Host {
-    /// Answers a call of a volatile function, as a rule by running `compute`.
-    fn draw(&mut self, site: Site, args: Args, compute: &dyn Fn() -> anyhow::Result<Value>) -> anyhow::Result<Value>;
+    /// Answers a call of a volatile function. If the result is generated, it also gives the call a number.
+    fn generate(&mut self, site: Site, function: Function, args: Args) -> anyhow::Result<(Value, Option<usize>)>;
+
+    /// What stands in for a text that a function derived from the result of this call.
+    fn replacement(&self, call: usize, text: &str) -> Option<&str>;
 
     /// Answers a call of `lookup`.
     fn lookup(&mut self, args: Args) -> anyhow::Result<Value>;
@@ -57,6 +69,7 @@ pub struct Evaluator<'a> {
     variables: Vec<Value>,
     arguments: Vec<Value>,
     memo: Memo,
+    trace: Option<Box<Trace>>,
     texts: foldhash::HashMap<Str, Rc<Tree>>,
     /// The running `tpl` texts that define templates, which hide those of the set.
     overlays: Vec<(Str, Rc<Tree>)>,
@@ -96,6 +109,10 @@ impl Frame<'_> {
         Span::new(start, self.source[start..].find("}}").map_or(start, |length| start + length))
     }
 
+    fn caller(&self, span: Span) -> Caller {
+        Caller { file: self.file, offset: span.start }
+    }
+
     fn span(&self, expression: u32) -> Span {
         self.tree.expressions[expression as usize].span
     }
@@ -117,8 +134,8 @@ enum Flow {
 }
 
 impl<'a> Evaluator<'a> {
-    /// One that has run nothing yet. It starts this thread's [`budget`] anew.
-    pub fn new(set: &'a Set<'a>, host: &'a mut dyn Host) -> Self {
+    /// One that has run nothing yet. It starts this thread's [`budget`] anew. A traced one marks generated text.
+    pub fn new(set: &'a Set<'a>, host: &'a mut dyn Host, is_traced: bool) -> Self {
         budget::reset();
         Self {
             set,
@@ -128,6 +145,7 @@ impl<'a> Evaluator<'a> {
             variables: Vec::new(),
             arguments: Vec::new(),
             memo: Memo::default(),
+            trace: is_traced.then(Box::default),
             texts: Default::default(),
             overlays: Vec::new(),
             latest_nil: None,
@@ -138,11 +156,46 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Runs one of the set's files, and gives its output without any `<no value>`.
-    pub fn run(&mut self, file: usize, dot: Value) -> Result<String, Box<Failure>> {
+    pub fn run(&mut self, file: usize, dot: Value) -> Result<(String, Vec<Mark>), Box<Failure>> {
         self.out.clear();
         self.root = self.set.files[file].name;
         self.named(self.root, dot)?;
-        Ok(without_no_value(&self.out).into_owned())
+        let marks = self.take_marks(0);
+        Ok((without_no_value(&self.out).into_owned(), marks))
+    }
+
+    /// What the marks of all runs refer to.
+    pub fn into_forms(self) -> Forms {
+        self.trace.map(|trace| trace.forms).unwrap_or_default()
+    }
+
+    /// The marks of the output from `start` on, where they are once each `<no value>` is removed from it.
+    fn take_marks(&mut self, start: usize) -> Vec<Mark> {
+        let mut marks = self.trace.as_mut().map(|trace| trace.take_from(start)).unwrap_or_default();
+        if !marks.is_empty() {
+            let gaps = Vec::from_iter(self.out[start..].match_indices(NO_VALUE).map(|(at, _)| at));
+            let moved = |at: usize| {
+                let before = &gaps[..gaps.partition_point(|gap| *gap < at)];
+                let inside = before.last().map_or(0, |gap| (gap + NO_VALUE.len()).saturating_sub(at));
+                at + inside - NO_VALUE.len() * before.len()
+            };
+            marks.iter_mut().for_each(|mark| mark.range = moved(mark.range.start)..moved(mark.range.end));
+        }
+        marks
+    }
+
+    /// Runs a template that is called from this place.
+    fn called_at<T>(&mut self, frame: &Frame, span: Span, run: impl FnOnce(&mut Self) -> T) -> T {
+        let numbers = self.trace.as_mut().map(|trace| {
+            trace.path.callers.push(frame.caller(span));
+            std::mem::take(&mut trace.numbers)
+        });
+        let result = run(self);
+        if let Some((trace, numbers)) = self.trace.as_mut().zip(numbers) {
+            trace.path.callers.pop();
+            trace.numbers = numbers;
+        }
+        result
     }
 
     fn nested<T>(&mut self, run: impl FnOnce(&mut Self) -> T) -> T {
@@ -182,7 +235,7 @@ impl<'a> Evaluator<'a> {
                 }
                 Node::Template { name, pipeline, span } => {
                     let dot = pipeline.map_or(Ok(Value::Missing), |pipeline| self.pipeline(frame, pipeline, dot))?;
-                    self.named(&frame.tree.strings[name as usize], dot)
+                    self.called_at(frame, span, |this| this.named(&frame.tree.strings[name as usize], dot))
                         .map_err(|failure| failure.at(frame.place(span)))?;
                 }
                 Node::Skip(end) => at = end,
@@ -194,12 +247,19 @@ impl<'a> Evaluator<'a> {
     }
 
     fn action(&mut self, frame: &Frame, pipeline: u32, dot: &Value) -> Run<()> {
+        if let Some(trace) = &mut self.trace {
+            trace.numbers.clear();
+        }
         let value = self.pipeline(frame, pipeline, dot)?;
+        let start = self.out.len();
         match &value {
             _ if !frame.targets(pipeline).is_empty() => return Ok(()),
             Value::Missing => self.out.push_str(NO_VALUE),
             _ => fmt::write(&mut self.out, &value)
                 .or_else(|error| frame.fail(frame.span(pipeline), error.to_string()))?,
+        }
+        if let Some(trace) = &mut self.trace {
+            trace.printed(&value, &mut self.out, start, self.host);
         }
         fmt::ensure_fits(&self.out).or_else(|error| frame.fail(frame.span(pipeline), error.to_string()))
     }
@@ -227,6 +287,12 @@ impl<'a> Evaluator<'a> {
                 return frame.fail(span, format!("range cannot iterate over a value of type {}", other.type_name()));
             }
         };
+        let count = match &*value {
+            Value::List(list) if list.kind == ListKind::Ints => Some(list.len() as i128),
+            other => other.as_integer(),
+        };
+        let measured = self.trace.as_ref().and_then(|trace| trace.path.measured.clone());
+        let measured = measured.filter(|list| Some(list.len() as i128) == count);
         let mut is_empty = true;
         for (key, item) in items {
             is_empty = false;
@@ -234,7 +300,16 @@ impl<'a> Evaluator<'a> {
             for (target, value) in targets.iter().rev().zip([&item, &key]) {
                 *self.variable(frame, *target, span)? = value.clone();
             }
-            if self.nodes(frame, body, &item)? == Flow::Break {
+            if let Some(Trace { path, .. }) = self.trace.as_deref_mut() {
+                let (item, measured) = (item.clone(), measured.clone());
+                path.rounds += 1;
+                path.loops.push(Loop { number: path.rounds, key, item, is_count: count.is_some(), measured });
+            }
+            let flow = self.nodes(frame, body, &item)?;
+            if let Some(trace) = &mut self.trace {
+                trace.path.loops.pop();
+            }
+            if flow == Flow::Break {
                 break;
             }
         }

@@ -24,10 +24,11 @@ mod wrap;
 use std::sync::LazyLock;
 
 use anyhow::{Result, ensure};
-pub use crypto::made_pair;
+pub use crypto::{CERTIFICATE, from_pair, made_pair};
 pub use data::to_yaml;
 pub use encoding::decode_base64;
 use foldhash::HashMap;
+pub use time::Moment;
 
 use super::{Function, MAX_ITEMS, MAX_TEXT};
 

@@ -1,6 +1,7 @@
 //! The safety rules, one file each. docs/safety.md states them for users.
 
 pub mod compatibility;
+pub mod credential;
 pub mod dependency;
 pub mod foreign;
 pub mod immutable;

@@ -1,10 +1,11 @@
 //! Data in a volume is deleted only on request.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::Ruling;
-use crate::intent::Intent;
-use crate::manifest::{items, text};
+use crate::cluster::Meta;
+use crate::intent::{Intent, Spared};
+use crate::manifest::{Object, ObjectId, items, text};
 use crate::observe::{Claim, Dropped, Remains};
 use crate::plan::deletions::Deletions;
 use crate::plan::{Kept, Refusal, Remedy};
@@ -16,10 +17,10 @@ pub fn check<'a>(intent: Intent<'_>, dropped: &Dropped) -> Option<Ruling<'a>> {
         .then(|| Ruling::Keep("it is bound, and may hold data".into(), Remedy::Flag("--with-volumes")))
 }
 
-/// The claims that deleted StatefulSets made and leave behind. The inventory never listed them, so no flag deletes them.
-pub fn left_behind(deletions: &Deletions<'_>, remains: &Remains) -> Vec<Kept> {
+/// The claims that `doomed` StatefulSets made and leave behind. The release does not own them, so no flag deletes them.
+pub fn left_behind(doomed: &[&Dropped], roots: &HashSet<String>, remains: &Remains) -> Vec<Kept> {
     let mut makers = HashMap::new();
-    for Dropped { id, content, .. } in deletions.deleted().map(|removal| removal.dropped) {
+    for Dropped { id, content, .. } in doomed {
         let templates = content.iter().filter(|_| id.is("apps", "StatefulSet"));
         for template in templates.flat_map(|set| items(&set["spec"]["volumeClaimTemplates"])) {
             makers.insert((&id.namespace, format!("{}-{}", text(&template["metadata"]["name"]), id.name)), id);
@@ -28,13 +29,38 @@ pub fn left_behind(deletions: &Deletions<'_>, remains: &Remains) -> Vec<Kept> {
     let left = remains.claims.iter().flatten().filter_map(|Claim { id, meta }| {
         let (stem, _) = id.name.rsplit_once('-').filter(|(_, ordinal)| ordinal.parse::<u32>().is_ok())?;
         let maker = makers.get(&(&id.namespace, stem.to_owned()))?;
-        (!remains.lineage.goes_with(&meta.uid, &deletions.roots)).then(|| Kept {
+        (!remains.lineage.goes_with(&meta.uid, roots)).then(|| Kept {
             id: id.clone(),
             reason: format!("{maker} made it, and it may hold data"),
             removal: Remedy::Kubectl,
         })
     });
     left.collect()
+}
+
+/// Something of the release's that stays and holds data, which only its generated passwords may open.
+pub fn staying_data<'a>(
+    intent: Intent<'a>,
+    present: &[(&'a Dropped, &Meta)],
+    left_behind: &'a BTreeSet<ObjectId>,
+) -> Option<&'a ObjectId> {
+    let is_stateful = |id: &ObjectId| id.is_storage() || id.is("apps", "StatefulSet");
+    let is_kept = |(dropped, live): &&(&Dropped, &Meta)| match intent.spares(&dropped.id, live) {
+        Some(spared) => spared != Spared::NotOwned && is_stateful(&dropped.id),
+        None => check(intent, dropped).is_some(),
+    };
+    let has_claims = |it: &&Object| {
+        it.id.is_storage() || is_stateful(&it.id) && !items(&it.body["spec"]["volumeClaimTemplates"]).is_empty()
+    };
+    let in_set = intent.desired.objects.iter().filter(has_claims).map(|object| &object.id);
+    let goes_with_namespace = |id: &&ObjectId| {
+        let is_its = |(dropped, live): &(&Dropped, &Meta)| {
+            dropped.id == ObjectId::of_namespace(&id.namespace) && intent.spares(&dropped.id, live).is_none()
+        };
+        intent.policy.with_namespaces && present.iter().any(is_its)
+    };
+    let kept = present.iter().filter(is_kept).map(|(dropped, _)| &dropped.id);
+    kept.chain(left_behind).chain(in_set).find(|id| !goes_with_namespace(id))
 }
 
 /// Refuses deletions that would take a bound claim with them.

@@ -1,29 +1,33 @@
-//! What reaches templates from outside the chart: random draws, the time, and the cluster's objects.
+//! What reaches templates from outside the chart: random values, the time, and the cluster's objects.
 
 use anyhow::Result;
 use serde_json::Value as Json;
 
 use crate::cluster::Meta;
-use crate::gotemplate::{Args, Host, Map, Site, Value};
+use crate::gotemplate::{Args, Function, Host, Map, Site, Value};
 use crate::manifest::{HELM_RELEASE_NAME, HELM_RELEASE_NAMESPACE, MANAGED_BY_LABEL, Owner};
-use crate::render::draws::Log;
+use crate::render::calls::Log;
 use crate::render::{Context, listed};
 
 /// Serves one run of a chart's templates.
 pub struct Outside<'a> {
     context: &'a Context<'a>,
-    pub log: Log,
+    pub log: Log<'a>,
 }
 
 impl<'a> Outside<'a> {
-    pub fn new(context: &'a Context<'a>) -> Self {
-        Self { context, log: Log::default() }
+    pub fn new(context: &'a Context<'a>, is_first_run: bool) -> Self {
+        Self { context, log: Log::new(&context.generator, is_first_run) }
     }
 }
 
 impl Host for Outside<'_> {
-    fn draw(&mut self, site: Site, args: Args, compute: &dyn Fn() -> Result<Value>) -> Result<Value> {
-        self.log.draw(&self.context.draws, site, args, compute)
+    fn generate(&mut self, site: Site, function: Function, args: Args) -> Result<(Value, Option<usize>)> {
+        self.log.generate(site, function, args)
+    }
+
+    fn replacement(&self, call: usize, text: &str) -> Option<&str> {
+        self.log.replacement(call, text)
     }
 
     fn lookup(&mut self, args: Args) -> Result<Value> {

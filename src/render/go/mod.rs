@@ -17,20 +17,21 @@ pub use errors::Refused;
 use host::Outside;
 use parsing::Parsing;
 use sources::Source;
-pub use sources::prepare;
+pub use sources::{is_partial, prepare};
 
-use super::{Context, Draw};
-use crate::gotemplate::{Evaluator, File, MAX_TEXT, Set};
+use super::{Call, Context};
+use crate::gotemplate::{Evaluator, File, Forms, MAX_TEXT, Mark, Set};
 use crate::package::Chart;
 use crate::values::{Map, Value};
 
 /// One template's output.
-#[derive(PartialEq)]
 pub struct Rendered {
     /// Such as `redis/charts/common/templates/x.yaml`.
     pub path: Arc<str>,
     /// What it printed.
     pub text: String,
+    /// The generated text in that.
+    pub marks: Vec<Mark>,
 }
 
 /// The output of all Go templates.
@@ -41,7 +42,9 @@ pub struct Output {
     /// Values that nothing read, and that look like misspellings.
     pub warnings: Vec<String>,
     /// The calls of random and time functions.
-    pub draws: Vec<Draw>,
+    pub calls: Vec<Call>,
+    /// What the marks refer to.
+    pub forms: Forms,
 }
 
 /// `values` are all values, and `given` the user's own.
@@ -60,16 +63,23 @@ pub fn render(chart: &Chart, values: &Value, given: &Map, context: &Context) -> 
     });
     let program = Program { set: Set::new(files.collect::<Result<_>>()?, &*parsing), sources: &sources };
 
-    let mut outside = Outside::new(context);
-    let files = program.run(&scopes, &mut outside);
+    let run = |scopes: &[scope::Scope], is_first_run| {
+        let mut outside = Outside::new(context, is_first_run);
+        (program.run(scopes, &mut outside, context.generator.is_traced()), outside.log)
+    };
+    let (mut outcome, mut log) = run(&scopes, true);
     // Templates run while later ones are still being parsed. A broken one is the better explanation of any failure.
     sources::check(&sources, &parsing)?;
-    let files = files?;
+    if log.has_placeholders && !log.is_over_limit() {
+        (outcome, log) = run(&scope::build(chart, values, context), false);
+    }
+    let (files, forms) = outcome?;
     let renders_alike = |values: &Value| {
-        program.run(&scope::build(chart, values, context), &mut Outside::new(context)).is_ok_and(|again| again == files)
+        let is_alike = |again: &[Rendered]| again.iter().map(|file| &file.text).eq(files.iter().map(|file| &file.text));
+        run(&scope::build(chart, values, context), false).0.is_ok_and(|(again, _)| is_alike(&again))
     };
     let warnings = unread::misspellings(chart, values, given, renders_alike);
-    Ok(Output { files, warnings, draws: outside.log.draws })
+    Ok(Output { files, warnings, calls: log.calls, forms })
 }
 
 /// A chart's parsed templates, which can run any number of times.
@@ -80,14 +90,14 @@ struct Program<'a> {
 
 impl Program<'_> {
     /// Files run in the order of the set, since one may change the values that the next reads.
-    fn run(&self, scopes: &[scope::Scope], outside: &mut Outside) -> Result<Vec<Rendered>> {
-        let mut evaluator = Evaluator::new(&self.set, outside);
+    fn run(&self, scopes: &[scope::Scope], outside: &mut Outside, is_traced: bool) -> Result<(Vec<Rendered>, Forms)> {
+        let mut evaluator = Evaluator::new(&self.set, outside, is_traced);
         let (mut files, mut size) = (Vec::new(), 0);
         for (index, source) in self.sources.iter().enumerate().filter(|(_, source)| !sources::is_partial(&source.path))
         {
             let result = evaluator.run(index, scopes[source.chart].for_file(&source.path));
             scopes[0].read_error.take().map_or(Ok(()), Err)?;
-            let text = result.map_err(|failure| errors::explain(&failure, &self.set, &scopes[0].values))?;
+            let (text, marks) = result.map_err(|failure| errors::explain(&failure, &self.set, &scopes[0].values))?;
             size += text.len();
             ensure!(
                 size <= MAX_TEXT,
@@ -95,8 +105,8 @@ impl Program<'_> {
                 source.path,
                 MAX_TEXT >> 20
             );
-            files.push(Rendered { path: source.path.clone(), text });
+            files.push(Rendered { path: source.path.clone(), text, marks });
         }
-        Ok(files)
+        Ok((files, evaluator.into_forms()))
     }
 }

@@ -15,9 +15,10 @@ use super::keys;
 use super::rsa_pool::BITS_2048;
 use crate::gotemplate::sprig::encoding::decode_base64;
 use crate::gotemplate::sprig::random;
-use crate::gotemplate::{Args, ListKind, Object, Str, Value, budget, text};
+use crate::gotemplate::{Args, ListKind, Object, Str, Value, text};
 
-const TYPE_NAME: &str = "sprig.certificate";
+/// The Go type of a certificate with its key.
+pub const TYPE_NAME: &str = "sprig.certificate";
 /// Go's durations overflow past this, at about 292 years.
 const MOST_DAYS: u64 = 106_751;
 
@@ -47,7 +48,6 @@ struct Certificate {
 /// The arguments are a name, lists of addresses and DNS names unless it is an authority, the days, the issuer if it
 /// has one, and perhaps a key.
 pub fn generate(args: Args, role: Role) -> Result<Value> {
-    budget::spend(budget::SLOW_CALL)?;
     let days_at = if role == Role::Authority { 1 } else { 3 };
     let mut params = params(args.string(0)?, args.int(days_at)?, role)?;
     if role != Role::Authority {
@@ -119,6 +119,12 @@ pub fn build_custom(args: Args) -> Result<Value> {
 pub fn made_pair(value: &Value) -> Option<[Str; 2]> {
     let Pair { cert, key } = value.downcast::<Certificate>()?.pair.get()?.clone().ok()?;
     Some([cert, key])
+}
+
+/// The value that `genCA` and its kin give, for a certificate and a key in PEM.
+pub fn from_pair(cert: &str, key: &str) -> Value {
+    let pair = Ok(Pair { cert: cert.into(), key: key.into() }).into();
+    Value::object(Certificate { pair, is_generated: true, ..Certificate::default() })
 }
 
 fn public_key(cert: &str) -> Result<Vec<u8>> {

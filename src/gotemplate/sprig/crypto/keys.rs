@@ -7,14 +7,12 @@ use num_bigint::BigUint;
 use rcgen::{KeyPair, PKCS_ECDSA_P256_SHA256, PKCS_ED25519};
 
 use super::rsa_pool::BITS_4096;
-use crate::gotemplate::budget;
 use crate::gotemplate::sprig::random;
 
 /// A 2048-bit group from `openssl genpkey -genparam`. DSA's parameters are public, and keys may share them.
 const DSA_GROUP: &str = include_str!("dsa_group.pem");
 
 pub fn generate(kind: &str) -> Result<String> {
-    budget::spend(if matches!(kind, "rsa" | "") { 5 * budget::SLOW_CALL } else { budget::SLOW_CALL / 100 })?;
     match kind {
         "rsa" | "" => write(&BITS_4096.take()?),
         "ecdsa" => write(&KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?),

@@ -6,8 +6,8 @@ mod keys;
 mod password;
 mod rsa_pool;
 
-pub use certificate::made_pair;
 use certificate::{Role, generate};
+pub use certificate::{TYPE_NAME as CERTIFICATE, from_pair, made_pair};
 
 use super::Family;
 use crate::gotemplate::Function;

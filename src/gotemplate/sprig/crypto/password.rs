@@ -7,6 +7,8 @@ use crate::gotemplate::{Args, Value, budget, text};
 
 const BCRYPT_COST: u32 = 10;
 const BCRYPT_LONGEST: usize = 72;
+/// A fiftieth of what a render may take.
+const DERIVATION_STEPS: usize = 1_000_000;
 const SCOPE: &[u8] = b"com.lyndir.masterpassword";
 
 /// Here and below, a complaint is the result, as in Sprig.
@@ -15,7 +17,6 @@ pub fn hash(password: &str) -> Result<String> {
     if password.len() > BCRYPT_LONGEST {
         return Ok("failed to encrypt string with bcrypt: bcrypt: password length exceeds 72 bytes".into());
     }
-    budget::spend(budget::SLOW_CALL)?;
     Ok(bcrypt::hash_with_result(password, BCRYPT_COST)?.format_for_version(bcrypt::Version::TwoA))
 }
 
@@ -33,7 +34,7 @@ pub fn derive(args: Args) -> Result<Value> {
         let name = text::to_bytes(name);
         [SCOPE, &(name.len() as u32).to_be_bytes(), &name].concat()
     };
-    budget::spend(2 * budget::SLOW_CALL)?;
+    budget::spend(DERIVATION_STEPS)?;
     let mut key = [0; 64];
     scrypt::scrypt(&text::to_bytes(password), &scoped(user), &scrypt::Params::new(15, 8, 2)?, &mut key)?;
     let message = [&scoped(site)[..], &counter.to_be_bytes()].concat();

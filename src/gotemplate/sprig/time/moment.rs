@@ -8,27 +8,31 @@ use super::layout::{MONTHS, Piece, Unit, WEEKDAYS, pieces};
 /// Go's zero time is the start of the year 1.
 const ZERO_SECOND: i64 = -62_135_596_800;
 
+/// Go's `time.Time`.
 #[derive(Clone, Debug)]
 pub struct Moment {
+    /// The instant and its zone.
     pub zoned: ZonedDateTime,
     /// Stands in for the zone's own abbreviation. Empty for a bare offset.
     pub zone_name: Option<String>,
 }
 
 impl Moment {
+    /// An instant as a clock in this zone shows it.
     pub fn new(instant: Timestamp, zone: TimeZone) -> Self {
         Self { zoned: instant.to_zoned_datetime(zone), zone_name: None }
     }
 
-    pub fn zero() -> Self {
+    pub(super) fn zero() -> Self {
         Self::new(Timestamp::constant(ZERO_SECOND, 0), TimeZone::UTC)
     }
 
+    /// The instant alone.
     pub fn instant(&self) -> Timestamp {
         self.zoned.timestamp()
     }
 
-    pub fn number(&self, unit: Unit) -> i64 {
+    pub(super) fn number(&self, unit: Unit) -> i64 {
         let time = &self.zoned;
         match unit {
             Unit::Year => time.year().into(),
@@ -43,6 +47,7 @@ impl Moment {
         }
     }
 
+    /// The text in one of Go's layouts.
     pub fn format(&self, layout: &str) -> String {
         pieces(layout).map(|piece| self.piece(piece)).collect()
     }

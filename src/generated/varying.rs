@@ -4,22 +4,20 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 
-use super::certificates::subjects;
-use super::leaves::{leaves, overwrite};
 use crate::manifest::{self, GroupKind, ObjectId, Scope, Set};
-use crate::render::{Context, Draws, Loaded, Piece, Rendering};
+use crate::render::{Context, Generator, Loaded, Piece, Rendering};
 
 /// The objects of `set` that another run without a cluster would render differently. `pieces` are what it came from.
 pub fn varying(set: &Set, pieces: &[Piece], loaded: &Loaded, context: &Context) -> Result<Vec<ObjectId>> {
-    let again = |draws: Draws| {
-        let again = loaded.render_again(&Context { draws: draws.later(), ..context.clone() })?.pieces;
+    let again = |generator: Generator| {
+        let again = loaded.render_again(&Context { generator: generator.later(), ..context.clone() })?.pieces;
         // To parse the rest, CRDs above all, would take longer than the render.
         let (mut changed, others) = (by_source(pieces), by_source(&again));
         changed.retain(|source, pieces| others.get(source) != Some(pieces));
         let pieces = again.into_iter().filter(|piece| changed.contains_key(&*piece.source)).collect();
         anyhow::Ok((changed, Rendering { pieces, ..Rendering::default() }.into_documents()?.0))
     };
-    let (changed, documents) = again(Draws::stand_ins()).or_else(|_| again(Draws::default()))?;
+    let (changed, documents) = again(Generator::with_fake_keys()).or_else(|_| again(Generator::default()))?;
     let cluster_wide: HashSet<_> =
         set.all().filter(|object| object.id.namespace.is_empty()).map(|object| object.id.group_kind()).collect();
     let scope = |kind: &GroupKind| cluster_wide.contains(kind).then_some(Scope::Cluster);
@@ -34,16 +32,4 @@ pub fn varying(set: &Set, pieces: &[Piece], loaded: &Loaded, context: &Context) 
 
 fn by_source(pieces: &[Piece]) -> HashMap<&str, &[Piece]> {
     pieces.chunk_by(|a, b| a.source == b.source).map(|pieces| (&*pieces[0].source, pieces)).collect()
-}
-
-/// Stands in for a render that cannot be repeated: the stored set, with the values of `one` where `other` shows
-/// them to be generated. Any other difference from the stored set so counts as a change.
-pub fn generated_over(stored: &Set, one: &Set, other: &Set) -> Set {
-    let (mut generated, other, kept) = (leaves(one), leaves(other), leaves(stored));
-    generated.retain(|place, leaf| {
-        other.get(place) != Some(leaf) && kept.get(place).is_some_and(|kept| subjects(kept) == subjects(leaf))
-    });
-    let mut set = stored.clone();
-    overwrite(&mut set, &generated);
-    set
 }
