@@ -96,6 +96,7 @@ fn visit(values: &values::Map, take: &mut dyn FnMut(&str, &str, bool)) {
 pub struct Redactor {
     values: Vec<String>,
     names: Vec<String>,
+    keys: BTreeSet<String>,
     /// The user's values that no key marks as secret, each after its path.
     others: Vec<(String, String)>,
     finder: std::cell::OnceCell<Option<AhoCorasick>>,
@@ -115,6 +116,7 @@ impl Redactor {
             self.names.push(id.to_string());
             if let Some(data) = body["data"].as_object().filter(|_| id.is_secret()) {
                 self.add_encoded(data.values().map(text));
+                self.keys.extend(data.keys().cloned());
             }
         }
     }
@@ -169,8 +171,8 @@ impl Redactor {
         let mut patterns = BTreeSet::new();
         for encoded in BTreeSet::from_iter(&self.values) {
             let plain = String::from_utf8(BASE64_STANDARD.decode(encoded).unwrap_or_default()).unwrap_or_default();
-            // A Secret that holds a Service's name does not make that name secret.
-            if !names.contains(&plain) || plain.is_empty() {
+            // A Secret that holds a Service's name does not make that name secret, nor does a value that names a key.
+            if !names.contains(&plain) && !self.keys.contains(&plain) || plain.is_empty() {
                 patterns.extend(pieces_of(encoded, &plain));
             }
         }

@@ -66,11 +66,11 @@ impl Render {
 
         let rendering = loaded.render(&context)?;
         output::warn_of(&rendering.warnings);
-        let drawn = (!rendering.trace.calls.is_empty()).then(|| rendering.pieces.clone());
+        let with_calls = (!rendering.trace.calls.is_empty()).then(|| rendering.pieces.clone());
         let mut set = rendering.into_set(&owner, &|_| None)?;
         set.hooks.retain(|_| !self.no_hooks);
         let mut varying =
-            drawn.map_or(Ok(Vec::new()), |pieces| generated::varying(&set, &pieces, &loaded, &context))?;
+            with_calls.map_or(Ok(Vec::new()), |pieces| generated::varying(&set, &pieces, &loaded, &context))?;
         self.stamp(&mut set.objects)?;
         self.add_namespace(&mut set.objects, &owner);
 

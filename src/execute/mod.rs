@@ -75,6 +75,8 @@ struct Run<'a> {
     seals: &'a RefCell<BTreeSet<String>>,
     /// Whether the run stopped because its plan no longer holds.
     is_outdated: &'a Cell<bool>,
+    /// Whether the steps after the first hooks have begun.
+    has_begun: &'a Cell<bool>,
     /// When the current stage's waits end.
     deadline: &'a Cell<Instant>,
 }
@@ -90,8 +92,9 @@ pub async fn execute(
     let (client, record) = (session.client, past.record.as_ref());
     let (backups, stored, deadline) =
         (&RefCell::default(), &RefCell::default(), &Cell::new(Instant::now() + session.timeout));
-    let (seals, is_outdated) = (&RefCell::default(), &Cell::new(false));
-    let run = Run { session, client, catalog, intent, past, plan, backups, stored, seals, is_outdated, deadline };
+    let (seals, is_outdated, has_begun) = (&RefCell::default(), &Cell::new(false), &Cell::new(false));
+    let run =
+        Run { session, client, catalog, intent, past, plan, backups, stored, seals, is_outdated, has_begun, deadline };
     if plan.is_idle() && plan.after.as_ref() == record.map(|record| &record.inventory) {
         return run.await_ready().await.map(|()| Execution::Done);
     }

@@ -74,7 +74,10 @@ impl Run<'_> {
         // A failed test says nothing about how the release was deployed.
         let status = if self.plan.is_test() { self.plan.ahead.status } else { Status::Failed };
         let concluded = self.conclude(Ending::Failed).await;
-        let released = lock.release(&Inventory { status, ..self.plan.ahead.clone() }).await;
+        // No pod needs a restart for configuration that was never written.
+        let earlier = self.past.record.as_ref().map(|record| record.inventory.restarts.clone()).unwrap_or_default();
+        let restarts = if self.has_begun.get() { self.plan.ahead.restarts.clone() } else { earlier };
+        let released = lock.release(&Inventory { status, restarts, ..self.plan.ahead.clone() }).await;
         for stuck in [concluded, released].into_iter().filter_map(Result::err) {
             self.session.report.event(Event::Warning(&format!("{stuck:#}")));
         }

@@ -53,6 +53,7 @@ impl Run<'_> {
     }
 
     pub(super) async fn stages(&self) -> Result<()> {
+        self.has_begun.set(true);
         self.seals.borrow_mut().extend(self.plan.seals.iter().cloned());
         for stage in &self.plan.stages {
             self.stage(stage).await?;

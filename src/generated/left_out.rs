@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::Value;
 
 use super::credential::SecretKey;
 use super::renderer::{Render, Renderer, Request};
 use crate::cluster::Meta;
-use crate::manifest::{Object, ObjectId, Set};
+use crate::manifest::{Object, ObjectId, Owner, Set};
 
 /// Adds those objects, and those keys of Secrets, to the render's set. Returns the hooks among them, which stay in the
 /// cluster and do not run.
@@ -17,12 +17,14 @@ pub async fn keep(
     request: &Request<'_>,
     render: &mut Render,
     previous: Option<&Set>,
+    takes_ownership: bool,
 ) -> Result<BTreeSet<ObjectId>> {
     let (set, found) = (&mut render.traced.set, &render.found);
     let stored = HashMap::<_, _>::from_iter(previous.iter().flat_map(|set| &set.objects).map(|it| (&it.id, it)));
     let rendered = BTreeSet::from_iter(set.all().map(|object| object.id.clone()));
-    let is_own =
-        |(id, live): &(&ObjectId, &Value)| stored.contains_key(id) || Meta::of(live).is_owned_by(request.context.owner);
+    let is_own = |(id, live): &(&ObjectId, &Value)| {
+        stored.contains_key(id) || may_be_own(id, live, request.context.owner, takes_ownership)
+    };
     let mut missing = BTreeSet::from_iter(found.iter().filter(is_own).map(|(id, _)| id.clone()));
     missing.retain(|id| !rendered.contains(id));
 
@@ -37,8 +39,16 @@ pub async fn keep(
     let mut absent = request.clone();
     absent.hidden.extend(missing.iter().cloned());
     absent.context.is_upgrade &= lost.is_empty();
+    let is_foreign = |id| {
+        !stored.contains_key(id) && found.get(id).is_some_and(|live| !Meta::of(live).is_owned_by(request.context.owner))
+    };
     let doubt = || format!("cannot tell whether the chart still wants {}", crate::words::some_of(missing.iter()));
-    let Set { objects, hooks } = renderer.render(&absent).await.with_context(doubt)?.traced.set;
+    let Set { objects, hooks } = match renderer.render(&absent).await {
+        Ok(render) => render.traced.set,
+        // A chart that cannot do without another release's Secret does not make it.
+        Err(_) if missing.iter().all(is_foreign) => return Ok(BTreeSet::new()),
+        Err(error) => return Err(error.context(doubt())),
+    };
 
     let wanted = SecretKey::all(objects.iter());
     let mut lost_keys = BTreeMap::<_, Vec<_>>::new();
@@ -62,6 +72,15 @@ pub async fn keep(
         .map(|hook| hook.object.id)
         .filter(|id| missing.contains(id) && !rendered.contains(id))
         .collect())
+}
+
+/// Whether an object that `lookup` found is the release's, or becomes so if the chart would make it.
+pub fn may_be_own(id: &ObjectId, live: &Value, owner: &Owner, takes_ownership: bool) -> bool {
+    let meta = Meta::of(live);
+    // Its last owner would delete it, though the pods that read it are this release's now.
+    let is_taken =
+        takes_ownership && id.is_secret() && id.namespace == owner.namespace() && !meta.other_owners(owner).is_empty();
+    is_taken || meta.is_owned_by(owner)
 }
 
 /// The chart means to leave the Secret alone, so a value that someone rotated stays.

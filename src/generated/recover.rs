@@ -244,12 +244,14 @@ impl<'a> Recovery<'a> {
             let Some((key, body)) = field.secret_key().zip(applied.get(&field.id)) else { continue };
             let layers = Layers::of(body["data"][key.key()].as_str().unwrap_or_default());
             let mut texts = Vec::from_iter(pairs.iter().filter_map(Pair::differing).map(Credential::text_of));
-            if pairs.iter().any(|pair| pair.applied.is_none()) {
-                let recorded =
-                    [self.original, store].map(|store| store.credentials.get(&key).map_or(&[][..], Vec::as_slice));
-                let held = recorded.iter().flat_map(|all| layers.credentials(all));
-                let held = Vec::from_iter(held.map(|credential| credential.text.as_str()));
-                let own = field.shown.iter().map(|shown| shown.text.as_str()).chain(held.iter().copied());
+            let held = |store: &'_ Store| {
+                let known = store.credentials.get(&key).map(|all| layers.credentials(all)).unwrap_or_default();
+                Vec::from_iter(known.iter().map(|credential| credential.text.clone()))
+            };
+            // Where the store knew the key, a part that is missing is only new.
+            if pairs.iter().any(|pair| pair.applied.is_none()) && held(self.original).is_empty() {
+                let held = held(store);
+                let own = field.shown.iter().map(|shown| shown.text.as_str()).chain(held.iter().map(String::as_str));
                 let literal = field.literal();
                 let own = HashSet::<_>::from_iter(own.chain([literal.as_str()]).flat_map(label::words));
                 let others =

@@ -14,7 +14,8 @@ use super::store::Store;
 use crate::cluster::{Catalog, Client};
 use crate::manifest::{GroupKind, Object, ObjectId, Set, items, text};
 use crate::observe::{Lookups, Question};
-use crate::render::{Context, Loaded, ValueId, listed};
+use crate::render::{self, Context, Loaded, ValueId, listed};
+use crate::secrets::Redactor;
 use crate::values;
 
 /// One render to make.
@@ -115,7 +116,12 @@ impl<'a> Renderer<'a> {
                     context.is_upgrade = false;
                     continue;
                 }
-                rendering => rendering?,
+                Err(error) => {
+                    let mut redactor = Redactor::new(found.borrow().iter());
+                    redactor.add_plain(request.store.credentials.values().flatten().map(|it| &it.text));
+                    return Err(render::redacted(error, &redactor));
+                }
+                Ok(rendering) => rendering,
             };
             let trace = std::mem::take(&mut rendering.trace);
             let notes = std::mem::take(&mut rendering.notes);

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::credential::{Layers, SecretKey};
+use super::credential::{Layers, SecretKey, decode};
 use super::recover::Applied;
 use super::renderer::{Render, Renderer, Request, Source};
 use super::rotation::{self, Target};
@@ -34,6 +34,8 @@ pub struct Previous<'a> {
     pub revision: u32,
     /// Whether it was deployed, and the store holds exactly what it generated.
     pub is_recorded: bool,
+    /// Whether Helm rendered it.
+    pub is_from_helm: bool,
     /// Whether it came from the same version of the chart.
     pub is_same_chart: bool,
 }
@@ -50,6 +52,8 @@ pub struct Inputs<'a> {
     pub previous: Option<Previous<'a>>,
     /// What `--regenerate` names.
     pub targets: &'a [Target],
+    /// Whether the run takes over other releases' objects.
+    pub takes_ownership: bool,
 }
 
 /// The set that the release should have.
@@ -114,7 +118,7 @@ pub async fn settle(client: &Client, catalog: &Catalog, inputs: &Inputs<'_>) -> 
     let render = match (first, same) {
         (Some(first), Some(previous)) => {
             let candidate = settling.complete(&settling.request(same), first).await?;
-            if is_same(&candidate, previous.set) {
+            if is_same(&candidate, previous) {
                 return Ok(settling.unchanged(candidate, previous));
             }
             settling.renderer.render(&request).await?
@@ -175,7 +179,8 @@ impl<'a> Settling<'a> {
         self.renderer.render(&self.request(repeated)).await
     }
 
-    /// The live keys that the render would fill with generated text or has read back, and that hold no known credential.
+    /// The live keys that the store may not know: those that the render overwrites, though they are new to the
+    /// release, and those that it reads back.
     async fn unknown_keys(&mut self, Render { traced, found, .. }: &Render) -> Result<Applied> {
         let recorded = self.inputs.previous.filter(|previous| previous.is_recorded);
         let applied = SecretKey::all(recorded.iter().flat_map(|previous| previous.set.all()));
@@ -186,14 +191,22 @@ impl<'a> Settling<'a> {
             .set
             .all()
             .filter(|object| wanted.contains(&object.id) || object.id.is_secret() && found.contains_key(&object.id));
-        let live = self.renderer.lookups.objects(&Vec::from_iter(secrets)).await?;
+        let mut live = self.renderer.lookups.objects(&Vec::from_iter(secrets)).await?;
+        let (owner, takes_ownership) = (self.inputs.context.owner, self.inputs.takes_ownership);
+        let left_out = found
+            .iter()
+            .filter(|(id, body)| !live.contains_key(id) && left_out::may_be_own(id, body, owner, takes_ownership));
+        let left_out = Applied::from_iter(left_out.map(|(id, body)| (id.clone(), body.clone())));
+        live.extend(left_out.clone());
 
         let (rendered, mut unknown) = (SecretKey::all(traced.set.all()), Applied::new());
         for (key, value) in live.iter().flat_map(|(id, body)| SecretKey::entries(id, body)) {
-            let is_read_back = rendered.get(&key) == Some(&value) && found.contains_key(&key.secret());
+            let is_read_back = rendered.get(&key) == Some(&value) && found.contains_key(&key.secret())
+                || left_out.contains_key(&key.secret());
             // A Secret that is hidden for a rotation has to give its other keys again.
             let is_new = applied.get(&key) != Some(&value) || !self.inputs.targets.is_empty();
-            if (marked.contains(&key) || is_read_back && is_new) && !self.holds_credential(&key, value) {
+            let is_overwritten = marked.contains(&key) && rendered.get(&key) != Some(&value);
+            if is_overwritten || is_read_back && is_new && !self.holds_credential(&key, value) {
                 unknown.entry(key.secret()).or_insert_with(|| json!({}))["data"][key.key()] = value.into();
             }
         }
@@ -222,7 +235,8 @@ impl<'a> Settling<'a> {
 
     async fn complete(&mut self, request: &Request<'_>, mut render: Render) -> Result<Candidate> {
         let previous = self.inputs.previous.map(|previous| previous.set);
-        let finished_hooks = left_out::keep(&mut self.renderer, request, &mut render, previous).await?;
+        let finished_hooks =
+            left_out::keep(&mut self.renderer, request, &mut render, previous, self.inputs.takes_ownership).await?;
         let mut digests = digest::find(&render.traced, &self.store.digests);
         let set = &mut render.traced.set;
         if let Some(previous) = previous {
@@ -275,12 +289,27 @@ impl<'a> Settling<'a> {
 }
 
 /// Whether a render is the previous set, from whichever files, but for the hooks that it no longer needs.
-fn is_same(Candidate { render, finished_hooks, .. }: &Candidate, previous: &Set) -> bool {
+fn is_same(Candidate { render, finished_hooks, .. }: &Candidate, previous: Previous<'_>) -> bool {
     fn index<'a>(set: &'a Set, without: &BTreeSet<ObjectId>) -> BTreeMap<(&'a ObjectId, Option<&'a str>), &'a Value> {
         let objects = set.all().filter(|object| !without.contains(&object.id));
         objects.map(|object| ((&object.id, object.annotation(HOOK_ANNOTATION)), &object.body)).collect()
     }
-    index(&render.traced.set, finished_hooks) == index(previous, finished_hooks)
+    let (now, before) = (index(&render.traced.set, finished_hooks), index(previous.set, finished_hooks));
+    let is_alike = |((key, a), (other, b)): ((&(&ObjectId, _), &&Value), (_, &&Value))| {
+        key == other
+            && (a == b || previous.is_from_helm && without_final_breaks(key.0, a) == without_final_breaks(key.0, b))
+    };
+    now.len() == before.len() && now.iter().zip(&before).all(is_alike)
+}
+
+/// Helm 3 and Helm 4 disagree on the blank lines that end a document, and so on a block scalar that ends there.
+fn without_final_breaks(id: &ObjectId, body: &Value) -> Value {
+    let mut body = body.clone();
+    for value in body.get_mut("data").and_then(Value::as_object_mut).into_iter().flat_map(|data| data.values_mut()) {
+        let plain = value.as_str().and_then(|text| if id.is_secret() { decode(text) } else { Some(text.into()) });
+        plain.into_iter().for_each(|plain| *value = plain.trim_end_matches('\n').into());
+    }
+    body
 }
 
 fn keep_renewal_marks(set: &mut Set, previous: &Set) {

@@ -60,6 +60,11 @@ impl<'a> Args<'a> {
         Self { values, untyped: 0 }
     }
 
+    /// Other values in the same places, so that a constant is still one.
+    pub fn replaced<'b>(self, values: &'b [Value]) -> Args<'b> {
+        Args { values, untyped: self.untyped }
+    }
+
     pub(super) fn with_untyped(values: &'a [Value], untyped: u64) -> Self {
         Self { values, untyped }
     }

@@ -137,7 +137,7 @@ pub fn plan<'a>(
         refusals.push(Refusal::new("rights to the release's inventory and revisions are missing").naming(denied));
     }
     if !refusals.is_empty() {
-        return Err(Refusals::new(refusals));
+        return Err(Refusals::new(refusals, &intent.desired.redactor()));
     }
 
     let owed = before.map(|before| before.restarts.clone()).unwrap_or_default();

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::secrets::Redactor;
+
 /// One problem, the objects at stake, and the way out.
 #[derive(Clone, Debug)]
 pub struct Refusal {
@@ -49,13 +51,17 @@ impl Refusals {
         self.0.iter().map(Refusal::to_string).collect::<Vec<_>>().join("\nerror: ")
     }
 
-    /// Refusals for the same problem become one.
-    pub(super) fn new(refusals: Vec<Refusal>) -> Self {
+    /// Refusals for the same problem become one. Their details may quote values, so they are redacted.
+    pub(super) fn new(refusals: Vec<Refusal>, redactor: &Redactor) -> Self {
         let mut merged = indexmap::IndexMap::<_, Refusal>::new();
         for mut refusal in refusals {
             let key = (refusal.problem.clone(), refusal.help.clone());
             let details = std::mem::take(&mut refusal.details);
-            merged.entry(key).or_insert(refusal).details.extend(details);
+            merged
+                .entry(key)
+                .or_insert(refusal)
+                .details
+                .extend(details.iter().map(|detail| redactor.redact(detail).into_owned()));
         }
         Self(merged.into_values().collect())
     }

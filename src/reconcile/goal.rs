@@ -10,7 +10,7 @@ use crate::cluster::Catalog;
 use crate::execute::Event;
 use crate::generated::{self, Generated, Inputs, Previous, Settled};
 use crate::intent::{Desired, Occasion};
-use crate::release::{Ending, Inventory, NotFound, Origin, Past, Revision, Status, Summary};
+use crate::release::{Basis, Ending, Inventory, NotFound, Origin, Past, Revision, Status, Summary};
 use crate::render::{Context, Loaded};
 use crate::{observe, rollout, secrets, values};
 
@@ -134,10 +134,19 @@ impl Job<'_> {
             given: &previous.given,
             is_upgrade: previous.is_upgrade,
             revision: previous.rendered_as,
-            is_recorded: succeeded && (store.revision == previous.name() || previous.is_fixed && store.is_empty()),
+            is_recorded: succeeded
+                && (store.revision == previous.name() || previous.basis == Basis::Fixed && store.is_empty()),
+            is_from_helm: previous.basis == Basis::Helm,
             is_same_chart: (&previous.origin.chart, &previous.origin.version) == (&origin.chart, &origin.version),
         });
-        let inputs = Inputs { loaded: &loaded, context, store, previous: earlier, targets: &self.policy.regenerate };
+        let inputs = Inputs {
+            loaded: &loaded,
+            context,
+            store,
+            previous: earlier,
+            targets: &self.policy.regenerate,
+            takes_ownership: self.policy.take_ownership,
+        };
         let Settled { set, mut generated, finished_hooks, notes, computed, warnings, unchanged } =
             generated::settle(client, catalog, &inputs).await?;
         warnings.iter().for_each(|warning| self.session.report.event(Event::Warning(warning)));
@@ -152,7 +161,7 @@ impl Job<'_> {
                 Desired { objects: set.objects, hooks: set.hooks, origin, seal_key, ..Desired::default() }
             }
             Some(previous) if unchanged => {
-                let revision = Revision { number, description, origin, is_fixed, ..previous };
+                let revision = Revision { number, description, origin, ..previous };
                 Desired::of(revision, (!succeeded).then_some(occasion))
             }
             previous => {
@@ -167,7 +176,7 @@ impl Job<'_> {
                     notes,
                     is_upgrade: exists,
                     rendered_as: number,
-                    is_fixed,
+                    basis: if is_fixed { Basis::Fixed } else { Basis::Generated },
                     seal_key,
                 };
                 Desired::of(revision, (!is_same).then_some(occasion))
@@ -273,7 +282,7 @@ impl Job<'_> {
             Some(latest) => past.history.load(self.session.client, latest.number).await.ok(),
             None => None,
         };
-        let is_unknown = store.is_empty() && !latest.as_ref().is_some_and(|latest| latest.is_fixed);
+        let is_unknown = store.is_empty() && !latest.as_ref().is_some_and(|latest| latest.basis == Basis::Fixed);
         let given_secrets = latest.as_ref().map(|latest| secrets::given(&latest.given)).unwrap_or_default();
         let hooks = latest.filter(|_| has_hooks).map(|latest| latest.set.hooks).unwrap_or_default();
         let generated = Generated { is_unknown, ..Generated::unchanged(&store) };

@@ -21,5 +21,5 @@ pub use inventory::{Inventory, Origin, Status};
 pub use lock::Lock;
 pub use past::Past;
 pub use record::{NotFound, Record};
-pub use revision::Revision;
+pub use revision::{Basis, Revision};
 pub use seal::SealKey;

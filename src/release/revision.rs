@@ -39,8 +39,8 @@ pub struct Revision {
     pub is_upgrade: bool,
     /// The number that its templates saw, which a rollback leaves as it was.
     pub rendered_as: u32,
-    /// Whether it is known to hold no generated value.
-    pub is_fixed: bool,
+    /// What is known of its generated values.
+    pub basis: Basis,
     /// The key of the inventory's seals.
     pub seal_key: SealKey,
 }
@@ -59,14 +59,29 @@ struct Stored<'a> {
     notes: Cow<'a, str>,
     is_upgrade: bool,
     rendered_as: u32,
-    basis: Basis,
+    basis: StoredBasis,
     seal_key: SealKey,
 }
 
-/// Only its kind is read. A `recorded` one also holds a package, which nothing needs.
+/// What is known of a revision's generated values.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Basis {
+    /// Helm rendered it.
+    #[default]
+    Helm,
+    /// It holds none.
+    Fixed,
+    /// It may hold some.
+    Generated,
+}
+
+/// The kind `recorded` comes with a copy of the package, which nothing needs.
 #[derive(Serialize, Deserialize)]
-struct Basis {
+#[serde(rename_all = "camelCase")]
+struct StoredBasis {
     kind: String,
+    #[serde(default)]
+    has_store: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -108,7 +123,10 @@ impl Revision {
             notes: self.notes.as_str().into(),
             is_upgrade: self.is_upgrade,
             rendered_as: self.rendered_as,
-            basis: Basis { kind: if self.is_fixed { "fixed" } else { "unknown" }.into() },
+            basis: StoredBasis {
+                kind: if self.basis == Basis::Fixed { "fixed" } else { "unknown" }.into(),
+                has_store: self.basis == Basis::Generated,
+            },
             seal_key: self.seal_key.clone(),
         };
         let mut packer = GzEncoder::new(Vec::new(), Compression::new(3));
@@ -145,7 +163,11 @@ impl Revision {
             notes: stored.notes.into(),
             is_upgrade: stored.is_upgrade,
             rendered_as: stored.rendered_as,
-            is_fixed: stored.basis.kind == "fixed",
+            basis: match (stored.basis.kind.as_str(), stored.basis.has_store) {
+                ("fixed", _) => Basis::Fixed,
+                ("unknown", false) => Basis::Helm,
+                _ => Basis::Generated,
+            },
             seal_key: stored.seal_key,
         })
     }

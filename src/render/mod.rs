@@ -83,16 +83,7 @@ impl Loaded {
     }
 
     fn redacted(&self, outcome: Result<Rendering>) -> Result<Rendering> {
-        outcome.map_err(|mut error| {
-            // A chart can put any value into a message, or into the name of a template.
-            let redactor = Redactor::of_values(&self.given);
-            if let Some(Refused(diagnostic)) = error.downcast_mut() {
-                diagnostic.redact(&redactor);
-            } else if let Some(diagnostic) = error.downcast_mut::<Diagnostic>() {
-                diagnostic.redact(&redactor);
-            }
-            error
-        })
+        outcome.map_err(|error| redacted(error, &Redactor::of_values(&self.given)))
     }
 
     fn run(&self, context: &Context, validate: bool) -> Result<Rendering> {
@@ -154,6 +145,16 @@ impl Loaded {
         rendering.pieces.sort_by(|a, b| a.source.cmp(&b.source));
         Ok(Rendering { values, ..rendering })
     }
+}
+
+/// A chart can put any value into a message, or into the name of a template.
+pub fn redacted(mut error: anyhow::Error, redactor: &Redactor) -> anyhow::Error {
+    if let Some(Refused(diagnostic)) = error.downcast_mut() {
+        diagnostic.redact(redactor);
+    } else if let Some(diagnostic) = error.downcast_mut::<Diagnostic>() {
+        diagnostic.redact(redactor);
+    }
+    error
 }
 
 fn check_kube_version(package: &Package, capabilities: &Capabilities) -> Result<()> {

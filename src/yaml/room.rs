@@ -15,7 +15,7 @@ impl Room {
     /// For the documents of one release.
     pub const DOCUMENTS: Self = Self { what: "documents", size: 256 << 20, taken: 0 };
     /// For values, of which a render holds several copies.
-    pub const VALUES: Self = Self { what: "values", size: 64 << 20, taken: 0 };
+    pub const VALUES: Self = Self { what: "values", size: 192 << 20, taken: 0 };
     /// For a reader that keeps little of what it sees.
     pub(super) const UNLIMITED: Self = Self { size: usize::MAX, ..Self::DOCUMENTS };
 

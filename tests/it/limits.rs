@@ -60,7 +60,7 @@ fn go_templates_cannot_fill_the_memory() {
         (go("$l := list; range 9999; $l = append $l (repeat 1000000 `a`); end"), built),
         (go("$l := list; $big := until 1000000; range 999; $l = append $l (concat $big); end"), built),
         (go("$d := dict; range 9999; $_ := set $d (print $s .) 1; end"), built),
-        (go("range 9999; $_ := ago $s; end"), built),
+        (go("range 999999; $_ := now; end"), built),
         (go("range 999; $_ := regexMatch (print `(a{300}){300}` .) ``; end"), built),
         (go("$l := list 1; range 99; $l = concat $l $l; end"), "2000000 items"),
         (go("until 1000000000"), "2000000 items"),
@@ -93,7 +93,9 @@ fn go_templates_cannot_work_without_end() {
         (go(r"range 9999; $_ := regexMatch (print (repeat 999 `\pL`) .) ``; end"), "over the limit"),
         (go(r"mustRegexMatch (repeat 999999 `\pL`) ``"), "1000 Unicode classes"),
         (go("trimAll $s $s"), steps),
-        (go("range 100; $_ := genCA `a` 1; end"), steps),
+        (go("range 9999; $_ := ago $s; end"), steps),
+        (go("range 2001; $_ := genCA `a` 1; end"), "2000 certificates and hashes"),
+        (go("range 999999; bcrypt (print .); end"), "2000 certificates and hashes"),
         (
             go(
                 "$a := dict $s 1; $b := dict $s 1; range 99; $a = dict 1 $a 2 $a; $b = dict 1 $b 2 $b; end; merge $a $b",
@@ -162,7 +164,7 @@ fn limits_hold_for_all_files_together() {
     assert_refused(&output, "output is over the limit of 64 MiB");
     assert_refused(&documents, "documents are over the limit of 256 MiB");
     assert_refused(&manifests, "documents are over the limit of 256 MiB");
-    assert_refused(&values, "values are over the limit of 64 MiB");
+    assert_refused(&values, "values are over the limit of 192 MiB");
 }
 
 /// A chart at `path` that uses its subchart `c` so many times.

@@ -94,6 +94,7 @@ fn by_words(text: &str, result: &str, from: usize) -> Option<Range<usize>> {
 pub(super) struct Finder<'a> {
     texts: Vec<(&'a str, usize)>,
     searcher: Option<AhoCorasick>,
+    has_other_text: bool,
 }
 
 impl<'a> Finder<'a> {
@@ -103,7 +104,11 @@ impl<'a> Finder<'a> {
         let texts = Vec::from_iter(texts.filter(|(text, _)| !text.is_empty()));
         let mut builder = AhoCorasick::builder();
         let builder = builder.kind(Some(AhoCorasickKind::NoncontiguousNFA)).match_kind(MatchKind::LeftmostLongest);
-        Self { searcher: builder.build(texts.iter().map(|(text, _)| text)).ok(), texts }
+        Self {
+            searcher: builder.build(texts.iter().map(|(text, _)| text)).ok(),
+            texts,
+            has_other_text: sources.iter().any(Source::has_other_text),
+        }
     }
 
     /// The generated texts that `part` shows.
@@ -122,7 +127,7 @@ impl<'a> Finder<'a> {
 
     /// The form of the generated text that `part` was cut from.
     pub fn around(&self, part: &str) -> Option<usize> {
-        let is_likely = part.len() >= DISTINCT || self.texts.len() == 1;
+        let is_likely = part.len() >= DISTINCT || !self.has_other_text;
         self.texts.iter().take(FEW).find(|(text, _)| is_likely && text.contains(part)).map(|(_, form)| *form)
     }
 

@@ -11,7 +11,7 @@ use std::rc::Rc;
 use foldhash::{HashMap, HashSet};
 pub use path::{Caller, Loop, Path};
 
-use super::{Host, Key, Str, Value, sprig};
+use super::{Host, Key, List, Str, Value, sprig};
 
 /// Bounds the search for strings in an argument, which may hold itself.
 const MAX_DEPTH: usize = 200;
@@ -178,7 +178,9 @@ impl Trace {
         }
         match &result {
             Value::String(text) => return self.follow_into_text(function, args, &sources, text.clone(), host),
-            Value::List(_) | Value::Map(_) => self.follow_into_parts(&sources, &result),
+            Value::List(_) | Value::Map(_) => {
+                return self.follow_into_parts(&locate::Finder::new(&sources), &result, host);
+            }
             _ => {
                 let form = self.derive(&sources, false);
                 self.mark_whole(&result, 0..0, form);
@@ -219,37 +221,44 @@ impl Trace {
         if args.iter().any(|value| value.as_str() == Some(&text) && self.source(value).is_none()) {
             return result;
         }
-        let (form, range) = (self.derive(sources, is_digest), locate::unquoted(&text));
-        let (result, range) = match host.replacement(self.forms[form].first_call, &text[range.clone()]) {
-            Some(other) => (
-                [&text[..range.start], other, &text[range.end..]].concat().into(),
-                range.start..range.start + other.len(),
-            ),
-            None => (result, range),
-        };
-        self.mark_whole(&result, range, form);
-        result
+        let form = self.derive(sources, is_digest);
+        self.derived(&text, locate::unquoted(&text), form, host)
     }
 
     /// For a function such as `split` or `fromYaml`, whose result holds pieces of its argument.
-    fn follow_into_parts(&mut self, sources: &[Source], result: &Value) {
-        let (finder, mut pending) = (locate::Finder::new(sources), vec![result.clone()]);
-        while let Some(value) = pending.pop() {
-            match &value {
-                Value::List(list) => pending.extend(list.iter().cloned()),
-                Value::Map(map) => pending.extend(map.borrow().values().cloned()),
-                Value::String(text) if !text.is_empty() && self.source(&value).is_none() => {
-                    let marks = finder.within(text);
-                    if !marks.is_empty() {
-                        self.remember(&value, marks.into());
-                    } else if let Some(whole) = finder.around(text) {
-                        let form = self.forms.add(Origin::Derived(vec![whole]), false, false);
-                        self.mark_whole(&value, 0..text.len(), form);
-                    }
-                }
-                _ => {}
+    fn follow_into_parts(&mut self, finder: &locate::Finder, part: &Value, host: &dyn Host) -> Value {
+        match part {
+            Value::List(list) if !list.is_empty() => {
+                let items = list.iter().map(|item| self.follow_into_parts(finder, item, host));
+                return List::new(list.kind, items.collect()).into();
             }
+            Value::Map(map) => {
+                map.sorted()
+                    .into_iter()
+                    .for_each(|(key, item)| map.insert(key, self.follow_into_parts(finder, &item, host)));
+            }
+            Value::String(text) if !text.is_empty() && self.source(part).is_none() => {
+                let marks = finder.within(text);
+                if let Some(whole) = finder.around(text).filter(|_| marks.is_empty()) {
+                    let form = self.forms.add(Origin::Derived(vec![whole]), false, false);
+                    return self.derived(text, 0..text.len(), form, host);
+                }
+                self.remember(part, marks.into());
+            }
+            _ => {}
         }
+        part.clone()
+    }
+
+    /// Marks a derived text, or what the host has in its place.
+    fn derived(&mut self, text: &Str, mut range: Range<usize>, form: usize, host: &dyn Host) -> Value {
+        let mut result = Value::String(text.clone());
+        if let Some(other) = host.replacement(self.forms[form].first_call, &text[range.clone()]) {
+            result = [&text[..range.start], other, &text[range.end..]].concat().into();
+            range.end = range.start + other.len();
+        }
+        self.mark_whole(&result, range, form);
+        result
     }
 
     /// Notes that an action printed `value` as the output from `start` on.

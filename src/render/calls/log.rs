@@ -119,7 +119,7 @@ impl<'a> Log<'a> {
             // A CA that was recovered without its key cannot sign. The result is a stand-in, and is never applied.
             "genSignedCert" | "genSignedCertWithKey" if call.is_stand_in && args.len() > 4 => {
                 let issuer = run("genCA", &["stand-in".into(), Value::Int(1)])?;
-                function.call(Args::new(&[&args[..4], &[issuer], &args[5..]].concat()))
+                function.call(args.replaced(&[&args[..4], &[issuer], &args[5..]].concat()))
             }
             _ => function.call(args),
         }

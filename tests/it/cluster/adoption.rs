@@ -107,6 +107,7 @@ fn blank_lines_on_which_helms_versions_disagree_are_no_change() {
     let Shop { cluster, .. } = installed_by_helm("");
     cluster.waybill("adopt app").succeeds();
     cluster.write("shop/templates/text.yaml", cluster.read("shop/templates/text.yaml") + "\n\n");
+    cluster.waybill("upgrade app shop").succeeds().stderr_has("is up to date");
     cluster.waybill("upgrade app shop").succeeds().wrote_nothing();
 }
 

@@ -27,10 +27,15 @@ fn lives_through(policies: impl IntoIterator<Item = impl Fn(&mut Call) -> Fault 
         let cluster = Cluster::new();
         cluster.write_shop(false);
         let proxy = cluster.proxy(policy);
+        let mut passwords = Vec::new();
         for (words, expected) in LIFE.iter().zip(&pictures) {
             let run = cluster.waybill(words).env("KUBECONFIG", &proxy.kubeconfig).succeeds();
             assert_eq!(&cluster.picture(), expected, "{run}");
+            passwords.extend(cluster.shop_password());
+            assert!(passwords.is_sorted_by(|a, b| a == b), "the password changed:\n{run}");
         }
+        assert_eq!(passwords.len(), LIFE.len() - 1);
+        proxy.assert_faulted();
     }
 }
 
@@ -73,6 +78,7 @@ fn a_server_that_stays_down_is_given_up() {
     let run = cluster.apply(&[&config_map("a", "1"), &config_map("b", "1")], "").env("KUBECONFIG", &proxy.kubeconfig);
 
     run.is_refused().stderr_has("503");
+    proxy.assert_faulted();
 }
 
 #[test]
@@ -96,6 +102,7 @@ fn an_api_that_is_down_stops_only_what_needs_it() {
     cluster.apply(&[&config_map("settings", "2")], "").env("KUBECONFIG", &proxy.kubeconfig).succeeds();
 
     assert_eq!(cluster.listed("dropped"), ["ours"]);
+    proxy.assert_faulted();
 }
 
 /// A release with a CRD and two resources of its own, beside one of a user's, which sorts last.
@@ -119,6 +126,7 @@ fn a_list_whose_token_expires_is_read_again() {
     cluster.uninstall("--with-crds").env("KUBECONFIG", &proxy.kubeconfig).is_refused().stderr_has("/theirs");
 
     cluster.assert_present(&[&theirs]);
+    proxy.assert_faulted();
 }
 
 #[test]
@@ -139,6 +147,7 @@ fn no_failed_read_leads_to_a_deletion() {
         println!("{code} for {path}");
         let proxy = cluster.proxy(move |call| if call.path == path { Fault::Status(code) } else { Fault::None });
         cluster.uninstall("--with-crds").env("KUBECONFIG", &proxy.kubeconfig).fails().wrote_nothing();
+        proxy.assert_faulted();
     }
 }
 

@@ -28,7 +28,6 @@ fn format_1_is_read_upgraded_rolled_back_and_uninstalled() {
     assert_eq!(printed("get hooks app")[0].name(), "prepare");
     cluster.waybill("get notes app").succeeds().stdout_has("Open the shop.");
 
-    // The password can stay only if the stored package still renders.
     let template = stored["revision"]["basis"]["package"]["templates"][1][1].as_str().unwrap();
     cluster.write("shop/Chart.yaml", "{apiVersion: v2, name: shop, version: 2.0.0}");
     cluster.write("shop/templates/all.yaml", template);

@@ -28,6 +28,7 @@ fn kill_after(cluster: &Cluster, words: &str, allowed: usize) -> bool {
         return false;
     }
     run.kill();
+    eventually("the write stalls", || proxy.has_faulted());
     proxy.drain();
     true
 }
@@ -48,11 +49,13 @@ fn survives_each_kill(prepare: impl Fn(&Cluster), words: &str, uninstalls_from: 
             continue;
         }
         let cluster = prepared();
+        let before = cluster.shop_password();
         // A slow run renews its lock, and so has more writes than a quick one.
         if !kill_after(&cluster, words, allowed) {
             break;
         }
         kills += 1;
+        let at_the_kill = cluster.shop_password();
         if cluster.find(&inventory("app")).is_some() {
             cluster.set_lock(Some(2001));
         }
@@ -60,9 +63,11 @@ fn survives_each_kill(prepare: impl Fn(&Cluster), words: &str, uninstalls_from: 
             if uninstalls { ("uninstall app --with-crds --ignore-not-found", &[][..]) } else { (words, &expected[..]) };
         let run = cluster.waybill(next).succeeds();
         assert_eq!(cluster.picture(), expected, "after a kill at write {allowed}:\n{run}");
+        let passwords = Vec::from_iter([before, at_the_kill, cluster.shop_password()].into_iter().flatten());
+        assert!(passwords.is_sorted_by(|a, b| a == b), "a kill at write {allowed} changed the password:\n{run}");
     }
     println!("`{words}` survived {kills} kills");
-    assert!(kills > 5, "only {kills} kills were tried");
+    assert!(kills > 5 && kills + 2 >= writes, "only {kills} kills were tried, for {writes} writes");
 }
 
 fn after(commands: &'static [&str], migrates: bool) -> impl Fn(&Cluster) {

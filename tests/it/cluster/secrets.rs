@@ -93,3 +93,35 @@ fn a_syntax_error_beside_a_secret_value_does_not_quote_it() {
 
     discreet(cluster.waybill("apply app login.yaml").fails()).stderr_has("login.yaml");
 }
+
+#[test]
+fn a_password_from_the_values_is_hidden_wherever_it_is_copied() {
+    let cluster = Cluster::new();
+    let copies = json!({
+        "escaped": "{{ .Values.token | urlquery }}",
+        "header": "{{ print `me:` .Values.token | b64enc }}",
+        "generated": "{{ $generated }}",
+    });
+    let variable = json!([{"name": "DB", "value": "{{ .Values.db.password }}"}]);
+    let pod = json!({"restartPolicy": "Never", "containers": [{"name": "a", "image": "{{ .Values.image }}", "env": variable}]});
+    let objects = [
+        &secret("login", "db://app:{{ .Values.db.password }}@db/{{ $generated }}")
+            .with("stringData.token", "{{ .Values.token }}"),
+        &config_map("copies", "1").with("data", copies),
+        &object("batch/v1", "Job", "job").with("spec.template.spec", pod),
+    ];
+    cluster
+        .write("Chart.yaml", "{apiVersion: v2, name: shop, version: 1.0.0}")
+        .write("templates/all.yaml", "{{ $generated := shuffle `xxxxxxxxxx` }}\n".to_owned() + &manifests(&objects))
+        .write("templates/NOTES.txt", "The password is {{ .Values.db.password }}");
+    let run = |words: &str, password: &str| {
+        let run = cluster.waybill(&format!("{words} --set db.password={password},token=planted/token+1")).run();
+        let header = BASE64_STANDARD.encode("me:planted/token+1");
+        run.never_says("planted").never_says("xxxxxx").never_says(&header[4..])
+    };
+
+    run("diff app --set image=a", OLD).exited(0).stdout_has("escaped: (hidden)");
+    run("apply app --set image=a", OLD).exited(0).stdout_has("The password is (hidden)");
+    run("apply app --set image=b", NEW).exited(1).stderr_has("Job");
+    run("diff app --set image=b --recreate", NEW).exited(0).stdout_has("key password: set from the values");
+}

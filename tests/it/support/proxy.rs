@@ -51,9 +51,21 @@ pub struct Proxy {
     /// The test's administrator, through the proxy.
     pub kubeconfig: PathBuf,
     writes_under_way: Arc<AtomicUsize>,
+    faults: Arc<AtomicUsize>,
 }
 
 impl Proxy {
+    /// Whether some request has met a fault.
+    pub fn has_faulted(&self) -> bool {
+        self.faults.load(Ordering::SeqCst) > 0
+    }
+
+    /// Asserts that some request met a fault. A test whose faults never fire proves nothing.
+    #[track_caller]
+    pub fn assert_faulted(&self) {
+        assert!(self.has_faulted(), "no request met a fault");
+    }
+
     /// Waits until the server has answered each write that it was sent.
     pub fn drain(&self) {
         eventually("the writes under way are done", || self.writes_under_way.load(Ordering::SeqCst) == 0);
@@ -69,7 +81,13 @@ impl Cluster {
         let token = config["users"][0]["user"]["token"].as_str().unwrap();
         let file = format!("proxy-{}", address.port());
         let kubeconfig = self.write_kubeconfig(&file, &json!({"server": format!("http://{address}")}), token);
-        let proxy = Proxy { kubeconfig, writes_under_way: Arc::default() };
+        let proxy = Proxy { kubeconfig, writes_under_way: Arc::default(), faults: Arc::default() };
+        let faults = proxy.faults.clone();
+        let policy = move |call: &mut Call| {
+            let fault = policy(call);
+            faults.fetch_add(usize::from(fault != Fault::None), Ordering::SeqCst);
+            fault
+        };
         let shared = Arc::new((policy, proxy.writes_under_way.clone()));
         thread::spawn(move || {
             for socket in listener.incoming().flatten() {

@@ -26,6 +26,13 @@ impl Cluster {
         }
     }
 
+    /// The shop's generated password, while its Secret exists. No two releases have the same, so no picture shows it.
+    pub fn shop_password(&self) -> Option<Value> {
+        let password = self.find(&secret("login", ""))?["data"]["password"].take();
+        assert!(password.is_string(), "the shop's Secret has no password");
+        Some(password)
+    }
+
     /// A line for each object in the namespace and for the CRD, the same in any test's namespace. A release's
     /// revisions make one line, since a run that is repeated adds one.
     pub fn picture(&self) -> Vec<String> {
@@ -54,7 +61,13 @@ fn describe(plural: &str, item: &Value) -> Option<String> {
         }
         _ => {
             let image = &item["spec"]["template"]["spec"]["containers"][0]["image"];
-            json!([data["key"], image, item["spec"]["size"], item["metadata"]["labels"]["owner"]])
+            json!([
+                data["key"],
+                data["password"].is_string(),
+                image,
+                item["spec"]["size"],
+                item["metadata"]["labels"]["owner"]
+            ])
         }
     };
     Some(format!("{plural}/{name} {content}"))

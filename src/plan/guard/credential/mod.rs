@@ -52,9 +52,11 @@ pub struct Change<'a> {
 pub struct Request<'a> {
     pub generated: &'a Generated,
     pub targets: &'a [Target],
-    /// The user's values, and those of them that are new and under a key such as `password`.
+    /// The user's values.
     pub given: &'a [String],
-    pub has_new_secret: bool,
+    /// Those under a key such as `password`, now and in the previous revision.
+    pub secrets: &'a BTreeSet<String>,
+    pub previous_secrets: &'a BTreeSet<String>,
     pub now: Timestamp,
 }
 
@@ -141,7 +143,12 @@ impl<'a> Compared<'a> {
             return match () {
                 _ if !successors.is_empty() && is_requested => Ok(Some(Fate::Rotated(Cause::Requested))),
                 _ if !successors.is_empty() && !is_owned && !is_rollback => Err(Unasked),
-                _ if self.gained.is_empty() && !secrets::is_suggested_by(key.key()) => Ok(None),
+                _ if self.gained.is_empty()
+                    && !secrets::is_suggested_by(key.key())
+                    && !self.loses_given_secret(request) =>
+                {
+                    Ok(None)
+                }
                 _ if desired.is_none() => Ok(Some(Fate::Removed)),
                 _ if *is_rollback => Ok(Some(Fate::RolledBack)),
                 _ => Ok(Some(if successors.is_empty() { Fate::Given } else { Fate::Overwritten })),
@@ -152,8 +159,9 @@ impl<'a> Compared<'a> {
             .map(|(store, all)| BTreeSet::from_iter(all.iter().flat_map(|it| random_values(store, it))));
         let has_fresh = !new_values.is_subset(&old_values);
         let is_same_package = before.package == after.package;
-        let is_given =
-            std::cell::LazyCell::new(|| self.holds_given_text(request) || request.has_new_secret && is_same_package);
+        let is_given = std::cell::LazyCell::new(|| {
+            self.holds_given_text(request) || is_same_package && !request.secrets.is_subset(request.previous_secrets)
+        });
 
         let fate_of = |lost: &Credential| {
             let cause = before.with_inputs(&lost.values, |_| true).iter().find_map(|id| released.get(id).copied());
@@ -178,7 +186,13 @@ impl<'a> Compared<'a> {
                 _ => is_given.then_some(Fate::Given).ok_or(Unasked),
             }
         };
-        Ok(self.lost.iter().map(|lost| fate_of(lost)).collect::<Result<Vec<_>, _>>()?.into_iter().min())
+        let fates = self.lost.iter().map(|lost| fate_of(lost)).collect::<Result<Vec<_>, _>>()?;
+        Ok(fates.into_iter().min().or_else(|| self.loses_given_secret(request).then_some(Fate::Given)))
+    }
+
+    fn loses_given_secret(&self, request: &Request<'_>) -> bool {
+        let withdrawn = request.previous_secrets.difference(request.secrets).filter(|text| text.len() >= DISTINCT);
+        self.live.hold(withdrawn.map(String::as_str)).contains(&true)
     }
 
     /// Whether a credential goes along with its account or its setting, and nothing takes its place.

@@ -144,3 +144,6 @@ impl<'a> Party<'a> {
         self.item != 0 || self.is_nameless
     }
 }
+
+#[cfg(test)]
+mod tests;
