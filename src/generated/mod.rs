@@ -6,12 +6,12 @@
 mod certificate;
 mod credential;
 mod digest;
-mod extract;
 mod field;
 mod identity;
 mod label;
 mod landing;
 mod left_out;
+mod previous;
 mod record;
 mod recover;
 mod renderer;
@@ -28,8 +28,9 @@ use std::rc::Rc;
 
 pub use certificate::{issuer_key, names as certificate_names};
 pub use credential::{Credential, Layers, SecretKey};
+pub use previous::Previous;
 pub use rotation::{Cause, Target, spent, with_keyless_issuers};
-pub use settle::{Inputs, Previous, Settled, settle};
+pub use settle::{Inputs, Settled, settle};
 pub use store::Store;
 pub use varying::varying;
 

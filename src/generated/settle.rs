@@ -6,39 +6,18 @@ use std::rc::Rc;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::credential::{Layers, SecretKey, decode};
+use super::credential::{Layers, SecretKey};
+use super::previous::{Previous, is_same, keep_renewal_marks};
 use super::recover::Applied;
 use super::renderer::{Render, Renderer, Request, Source};
 use super::rotation::{self, Target};
 use super::store::{Digest, Store};
 use super::{Generated, digest, left_out, record};
 use crate::cluster::{Catalog, Client};
-use crate::manifest::{HOOK_ANNOTATION, ObjectId, Set};
+use crate::manifest::{ObjectId, Set};
 use crate::package::Package;
 use crate::render::{Context, Loaded, Nature, ValueId, fingerprint};
 use crate::values;
-
-/// On a pod template in a revision of format 1. To remove it would restart the pods.
-const RENEWED: &str = "waybill.dev/renewed";
-
-/// The revision that the release is at.
-#[derive(Clone, Copy)]
-pub struct Previous<'a> {
-    /// What it applied.
-    pub set: &'a Set,
-    /// The user's values.
-    pub given: &'a values::Map,
-    /// What its templates saw.
-    pub is_upgrade: bool,
-    /// What its templates saw.
-    pub revision: u32,
-    /// Whether it was deployed, and the store holds exactly what it generated.
-    pub is_recorded: bool,
-    /// Whether Helm rendered it.
-    pub is_from_helm: bool,
-    /// Whether it came from the same version of the chart.
-    pub is_same_chart: bool,
-}
 
 /// What is to be rendered.
 pub struct Inputs<'a> {
@@ -118,7 +97,7 @@ pub async fn settle(client: &Client, catalog: &Catalog, inputs: &Inputs<'_>) -> 
     let render = match (first, same) {
         (Some(first), Some(previous)) => {
             let candidate = settling.complete(&settling.request(same), first).await?;
-            if is_same(&candidate, previous) {
+            if is_same(&candidate.render.traced.set, &candidate.finished_hooks, previous) {
                 return Ok(settling.unchanged(candidate, previous));
             }
             settling.renderer.render(&request).await?
@@ -153,7 +132,10 @@ impl<'a> Settling<'a> {
         for loaded in self.earlier.into_iter().chain([self.inputs.loaded]) {
             let source = Source { stored: Some(previous.set), keys: None, is_same_chart: previous.is_same_chart };
             match self.renderer.recover(&Request { loaded, ..request.clone() }, source).await {
-                Ok(store) => return Ok(self.store = Rc::new(store)),
+                Ok(store) => {
+                    self.store = Rc::new(store);
+                    break;
+                }
                 Err(error) if error.is::<crate::cluster::ApiError>() => return Err(error),
                 Err(_) => {}
             }
@@ -285,44 +267,6 @@ impl<'a> Settling<'a> {
             ..Generated::default()
         };
         Ok(Settled { set: traced.set, generated, finished_hooks, notes, computed, warnings, unchanged: false })
-    }
-}
-
-/// Whether a render is the previous set, from whichever files, but for the hooks that it no longer needs.
-fn is_same(Candidate { render, finished_hooks, .. }: &Candidate, previous: Previous<'_>) -> bool {
-    fn index<'a>(set: &'a Set, without: &BTreeSet<ObjectId>) -> BTreeMap<(&'a ObjectId, Option<&'a str>), &'a Value> {
-        let objects = set.all().filter(|object| !without.contains(&object.id));
-        objects.map(|object| ((&object.id, object.annotation(HOOK_ANNOTATION)), &object.body)).collect()
-    }
-    let (now, before) = (index(&render.traced.set, finished_hooks), index(previous.set, finished_hooks));
-    let is_alike = |((key, a), (other, b)): ((&(&ObjectId, _), &&Value), (_, &&Value))| {
-        key == other
-            && (a == b || previous.is_from_helm && without_final_breaks(key.0, a) == without_final_breaks(key.0, b))
-    };
-    now.len() == before.len() && now.iter().zip(&before).all(is_alike)
-}
-
-/// Helm 3 and Helm 4 disagree on the blank lines that end a document, and so on a block scalar that ends there.
-fn without_final_breaks(id: &ObjectId, body: &Value) -> Value {
-    let mut body = body.clone();
-    for value in body.get_mut("data").and_then(Value::as_object_mut).into_iter().flat_map(|data| data.values_mut()) {
-        let plain = value.as_str().and_then(|text| if id.is_secret() { decode(text) } else { Some(text.into()) });
-        plain.into_iter().for_each(|plain| *value = plain.trim_end_matches('\n').into());
-    }
-    body
-}
-
-fn keep_renewal_marks(set: &mut Set, previous: &Set) {
-    let mark = |body: &Value| body["spec"]["template"]["metadata"]["annotations"].get(RENEWED).cloned();
-    let mut marks =
-        HashMap::<_, _>::from_iter(previous.objects.iter().filter_map(|it| Some((&it.id, mark(&it.body)?))));
-    for object in &mut set.objects {
-        let metadata = object.body.pointer_mut("/spec/template/metadata").filter(|found| found.is_object());
-        if let Some((mark, metadata)) = marks.remove(&object.id).zip(metadata)
-            && (metadata["annotations"].is_object() || metadata["annotations"].is_null())
-        {
-            metadata["annotations"][RENEWED] = mark;
-        }
     }
 }
 

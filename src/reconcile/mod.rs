@@ -1,12 +1,14 @@
 //! One run from end to end: read, render, observe, plan, and then show or execute.
 
 mod goal;
+mod package;
 
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
+pub use goal::Goal;
 use goal::ManagedByHelm;
-pub use goal::{Goal, Reuse, Terms};
+pub use package::{Reuse, Terms};
 use tokio::time::{Instant, sleep};
 
 use crate::cluster::Client;

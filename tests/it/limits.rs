@@ -197,7 +197,7 @@ fn values_and_metadata_are_bounded() {
     let values = [
         ("[".repeat(99_999), "200 levels"),
         (laughs, "aliases expand"),
-        (format!("a: [{}]", "1,".repeat(1_100_000)), "values are over the limit"),
+        (format!("a: [{}]", "1,".repeat(3_300_000)), "values are over the limit"),
     ];
     assert_each_refused("values.yaml", &values);
     let import =

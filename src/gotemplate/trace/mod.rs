@@ -2,101 +2,22 @@
 //!
 //! Strings are shared and never change, so a string's address stands for it in variables, lists and maps.
 
+mod forms;
 mod locate;
 mod path;
 
 use std::ops::Range;
 use std::rc::Rc;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
+pub use forms::{Forms, Mark, Origin};
 pub use path::{Caller, Loop, Path};
 
-use super::{Host, Key, List, Str, Value, sprig};
+use super::{Host, List, Str, Value, sprig};
 
 /// Bounds the search for strings in an argument, which may hold itself.
 const MAX_DEPTH: usize = 200;
 const MAX_PARTS: usize = 2 * super::MAX_ITEMS;
-
-/// Bytes of a text that a random or time call decided.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Mark {
-    /// Which bytes.
-    pub range: Range<usize>,
-    /// How they came about, as a position among the [`Forms`].
-    pub form: usize,
-}
-
-/// How a generated text came about.
-#[derive(Debug)]
-pub enum Origin {
-    /// It is the result of the host's call with this number.
-    Call(usize),
-    /// It is a field of such a result, as `Cert` is.
-    Field(usize, Key),
-    /// A function made it from these forms, and it no longer shows them.
-    Derived(Vec<usize>),
-    /// It is this text in base64.
-    Base64(Str, Rc<[Mark]>),
-}
-
-/// One generated text.
-#[derive(Debug)]
-pub struct Form {
-    /// How it came about.
-    pub origin: Origin,
-    /// The first of the calls that went into it.
-    pub first_call: usize,
-    /// Whether it went through `sha256sum` or its kin.
-    pub is_digest: bool,
-    /// Whether ordinary text went into it too.
-    pub is_mixed: bool,
-}
-
-/// Every generated text of a render.
-#[derive(Debug, Default)]
-pub struct Forms(Vec<Form>);
-
-impl std::ops::Index<usize> for Forms {
-    type Output = Form;
-
-    fn index(&self, form: usize) -> &Form {
-        &self.0[form]
-    }
-}
-
-impl Forms {
-    /// The calls that went into these forms, in the order in which they were made.
-    pub fn calls(&self, forms: impl IntoIterator<Item = usize>) -> Vec<usize> {
-        let (mut pending, mut seen, mut calls) = (Vec::from_iter(forms), HashSet::default(), Vec::new());
-        while let Some(form) = pending.pop() {
-            match &self[form].origin {
-                _ if !seen.insert(form) => {}
-                Origin::Call(call) | Origin::Field(call, _) => calls.push(*call),
-                Origin::Derived(sources) => pending.extend(sources),
-                Origin::Base64(_, marks) => pending.extend(marks.iter().map(|mark| mark.form)),
-            }
-        }
-        calls.sort_unstable();
-        calls.dedup();
-        calls
-    }
-
-    fn add(&mut self, origin: Origin, mut is_digest: bool, mut is_mixed: bool) -> usize {
-        let (sources, call) = match &origin {
-            Origin::Call(call) | Origin::Field(call, _) => (Vec::new(), *call),
-            Origin::Derived(sources) => (sources.clone(), usize::MAX),
-            Origin::Base64(_, marks) => (marks.iter().map(|mark| mark.form).collect(), usize::MAX),
-        };
-        let mut first_call = call;
-        for source in sources.into_iter().map(|source| &self.0[source]) {
-            first_call = first_call.min(source.first_call);
-            is_digest |= source.is_digest;
-            is_mixed |= source.is_mixed;
-        }
-        self.0.push(Form { origin, first_call, is_digest, is_mixed });
-        self.0.len() - 1
-    }
-}
 
 /// An argument that holds generated text.
 #[derive(Clone)]
@@ -351,12 +272,6 @@ impl Trace {
             }
             _ => found.extend(self.source(value)),
         }
-    }
-}
-
-impl Mark {
-    fn moved(&self, from: usize, to: usize) -> Self {
-        Self { range: self.range.start - from + to..self.range.end - from + to, form: self.form }
     }
 }
 

@@ -94,11 +94,14 @@ pub trait Replay {
     fn replacement(&self, id: ValueId, text: &str) -> Option<&str>;
 }
 
+/// A call's arguments and its result.
+type Answered = (Vec<Value>, Value);
+
 /// Gives the same call the same result in every render that has it. Clones share the results.
 #[derive(Clone, Default)]
 pub struct Generator {
-    /// The arguments and the result of each call that was not replayed, by [`Position::key`].
-    fresh: Rc<RefCell<foldhash::HashMap<u64, (Vec<Value>, Value)>>>,
+    /// Each call that was not replayed, by [`Position::key`].
+    fresh: Rc<RefCell<foldhash::HashMap<u64, Answered>>>,
     replay: Option<Rc<dyn Replay>>,
     /// Keys and password hashes are slow to make, and a comparison does not need real ones.
     has_fake_keys: bool,

@@ -3,7 +3,7 @@
 //!
 //! This compares the live Secrets with the desired ones. It does not trust how the values were matched to their calls.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use jiff::Timestamp;
 
@@ -162,6 +162,7 @@ impl<'a> Compared<'a> {
         let is_given = std::cell::LazyCell::new(|| {
             self.holds_given_text(request) || is_same_package && !request.secrets.is_subset(request.previous_secrets)
         });
+        let rarer_words = std::cell::LazyCell::new(|| self.rarer_words());
 
         let fate_of = |lost: &Credential| {
             let cause = before.with_inputs(&lost.values, |_| true).iter().find_map(|id| released.get(id).copied());
@@ -182,7 +183,7 @@ impl<'a> Compared<'a> {
                 _ if is_hash && own.is_empty() => Ok(Fate::Given),
                 Some(cause) if !successors.is_empty() => Ok(Fate::Rotated(cause)),
                 _ if is_succeeded => is_rederived.then_some(Fate::Given).ok_or(Unasked),
-                _ if self.is_dropped(lost, request.generated) => Ok(Fate::Removed),
+                _ if self.is_dropped(lost, request.generated, &rarer_words) => Ok(Fate::Removed),
                 _ => is_given.then_some(Fate::Given).ok_or(Unasked),
             }
         };
@@ -196,15 +197,27 @@ impl<'a> Compared<'a> {
     }
 
     /// Whether a credential goes along with its account or its setting, and nothing takes its place.
-    fn is_dropped(&self, lost: &Credential, generated: &Generated) -> bool {
-        let count = |layers: &Layers| layers.plain().matches(&lost.lead).count();
+    fn is_dropped(&self, lost: &Credential, generated: &Generated, rarer_words: &HashSet<&str>) -> bool {
+        let word = lost.lead.trim_end_matches(|c: char| !c.is_alphanumeric());
         let is_switched_off = generated.has_other_values && generated.before.package == generated.after.package;
         match () {
             _ if lost.is_whole => generated.has_other_values && self.desired.plain().trim().is_empty(),
             _ if lost.item != 0 && generated.has_other_values => true,
-            _ if lost.lead.is_empty() => is_switched_off,
-            _ => count(&self.desired) < count(&self.live),
+            _ if word.is_empty() => is_switched_off,
+            _ => rarer_words.contains(word),
         }
+    }
+
+    /// The words that the new value has less often than the live one.
+    fn rarer_words(&self) -> HashSet<&str> {
+        let mut counts = HashMap::<_, isize>::new();
+        for (layers, step) in [(&self.live, 1), (&self.desired, -1)] {
+            layers
+                .plain()
+                .split(|c: char| !c.is_alphanumeric())
+                .for_each(|word| *counts.entry(word).or_default() += step);
+        }
+        counts.into_iter().filter_map(|(word, surplus)| (surplus > 0).then_some(word)).collect()
     }
 
     /// Whether the new value shows one of the user's values, or that of another Secret, which the live one does not.

@@ -210,7 +210,7 @@ fn tell(seed: u64) {
     let inputs = Inputs { edit: seed * 100, users: vec!["bob", "dee"], host: 0, cache: true };
     let (known, live, history, steps) = (BTreeMap::new(), Passwords::new(), Vec::new(), vec![format!("seed {seed}")]);
     let mut story = Story { cluster: Cluster::new(), design, inputs: inputs.clone(), known, live, history, steps };
-    if seed % 2 == 0 {
+    if seed.is_multiple_of(2) {
         story.apply(inputs, "");
     } else {
         story.cluster.helm(&format!("install {}", story.write(&inputs, false))).succeeds();

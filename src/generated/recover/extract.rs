@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use aho_corasick::AhoCorasick;
 
-use super::credential::{decode, is_base64};
-use super::field::Part;
-use super::label::{self, Label};
+use crate::generated::credential::{decode, is_base64};
+use crate::generated::field::Part;
+use crate::generated::label::{self, Label};
 
 const PEM_START: &str = "-----BEGIN ";
 
