@@ -34,6 +34,8 @@ pub struct Desired {
     pub revision: Option<Revision>,
     /// Helm's revisions, if this run adopts its release.
     pub imported: Vec<(Revision, Summary)>,
+    /// Whether the live objects only change hands, whatever they hold.
+    pub is_adoption: bool,
     /// The uid of the newest of those records.
     pub adopting: Option<String>,
     /// In a preview, the objects that an adoption would make the release's before the run.

@@ -51,6 +51,11 @@ impl ApiError {
         Self { code: 0, message, about: String::new(), retry_after: None, connection: false, is_bare: false }
     }
 
+    /// What the server would say of a field that it cannot change, where it silently keeps the old value.
+    pub fn immutable(field: &str) -> Self {
+        Self { code: 422, ..Self::local(format!("{field}: field is immutable")) }
+    }
+
     pub(super) fn connection(message: String) -> Self {
         Self { connection: true, ..Self::local(message) }
     }
@@ -106,6 +111,7 @@ impl ApiError {
             500 if says(&[
                 "failed to create typed",
                 "failed to convert live object",
+                "field not declared in schema",
                 "unable to parse",
                 "cannot unmarshal",
                 "quantities must",
@@ -137,6 +143,13 @@ impl ApiError {
     /// Whether the stored object no longer fits its CRD, which keeps server-side apply from touching it.
     pub fn is_about_live_object(&self) -> bool {
         self.message.contains("typed live object") || self.message.contains("failed to convert live object")
+    }
+
+    /// Whether a create or a replacement may succeed where server-side apply failed so.
+    pub fn may_be_about_apply(&self) -> bool {
+        let is_too_large =
+            self.code == 413 || self.message.contains("too large") || self.message.contains("larger than max");
+        self.problem() == Problem::Invalid && !is_too_large && !self.is_about_live_object()
     }
 
     /// The message without the preamble that repeats the object's name.

@@ -127,7 +127,20 @@ impl Client {
     /// Server-side apply. It is forced, since rendered values win over hand edits.
     pub async fn apply<T: View>(&self, at: &Location, body: &Value, manager: &str, mode: Mode) -> Result<T, ApiError> {
         let path = format!("{}?force=true&fieldValidation=Strict&{}", at.path(), options(manager, mode));
-        self.call(&write::<T>(Method::PATCH, path, "application/apply-patch+yaml", body)).await
+        let body = Some(("application/apply-patch+yaml", as_yaml(body.to_string()).into()));
+        self.call(&Request { method: Method::PATCH, body, ..Request::get(path, T::ONE) }).await
+    }
+
+    /// A JSON patch.
+    pub async fn json_patch(
+        &self,
+        at: &Location,
+        operations: &Value,
+        manager: &str,
+        mode: Mode,
+    ) -> Result<Value, ApiError> {
+        let path = format!("{}?fieldValidation=Strict&{}", at.path(), options(manager, mode));
+        self.call(&write::<Value>(Method::PATCH, path, "application/json-patch+json", operations)).await
     }
 
     /// A JSON merge patch. A `metadata.resourceVersion` in it is a precondition.
@@ -139,7 +152,18 @@ impl Client {
 
     /// Creates an object that belongs to no release.
     pub async fn create<T: View>(&self, collection: &Collection, body: &Value, mode: Mode) -> Result<T, ApiError> {
-        let path = format!("{}?fieldValidation=Strict&{}", collection.path, options(HOUSEKEEPER, mode));
+        self.create_as(collection, body, HOUSEKEEPER, mode).await
+    }
+
+    /// Creates an object for this field manager.
+    pub async fn create_as<T: View>(
+        &self,
+        collection: &Collection,
+        body: &Value,
+        manager: &str,
+        mode: Mode,
+    ) -> Result<T, ApiError> {
+        let path = format!("{}?fieldValidation=Strict&{}", collection.path, options(manager, mode));
         self.call(&write::<T>(Method::POST, path, JSON, body)).await
     }
 
@@ -171,6 +195,23 @@ impl Client {
 
 fn write<T: View>(method: Method, path: String, content_type: &'static str, body: &Value) -> Request {
     Request { method, body: Some((content_type, body.to_string().into())), ..Request::get(path, T::ONE) }
+}
+
+/// The server reads an apply as YAML, which takes some characters of JSON for line breaks and forbids others.
+fn as_yaml(json: String) -> String {
+    let is_special =
+        |c| matches!(c, '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}');
+    if json.is_ascii() && !json.contains('\u{7f}') {
+        return json;
+    }
+    json.chars().fold(String::with_capacity(json.len()), |mut yaml, c| {
+        if is_special(c) {
+            yaml.push_str(&format!("\\u{:04x}", u32::from(c)))
+        } else {
+            yaml.push(c)
+        }
+        yaml
+    })
 }
 
 /// The field manager of writes that must not make a release own anything.

@@ -1,9 +1,12 @@
 //! An apply that holds only while the object belongs to whom it did when it was read.
 
 use serde_json::Value;
+use tokio::time::Instant;
 
 use super::Run;
+use super::retry::{CACHE_LAG, retry_while};
 use crate::cluster::{ApiError, Location, Meta, Mode, Partial, Problem};
+use crate::fields;
 use crate::manifest::Object;
 use crate::observe::is_default;
 
@@ -14,11 +17,13 @@ const CONDITIONAL_ATTEMPTS: usize = 3;
 
 impl Run<'_> {
     /// Applies `object` over the state that was `seen`. `None` means that the decision to do so no longer holds.
+    /// It is written whole if it `replaces` a live one, or if the server takes it only so.
     pub(super) async fn apply_over(
         &self,
         object: &Object,
         at: &Location,
         seen: Option<&Meta>,
+        replaces: bool,
     ) -> Result<Option<Meta>, ApiError> {
         let mut reread = None;
         let mut attempts = 0..CONDITIONAL_ATTEMPTS;
@@ -31,15 +36,48 @@ impl Run<'_> {
             if is_conditional {
                 body["metadata"]["resourceVersion"] = Value::from(live.map_or(NO_VERSION, |it| &it.resource_version));
             }
-            match self.client.apply::<Partial>(at, &body, self.intent.owner.manager(), Mode::Commit).await {
+            let applied = match live.filter(|_| replaces) {
+                Some(_) => self.write_whole(object, at, live).await,
+                None => {
+                    match self.client.apply::<Partial>(at, &body, self.intent.owner.manager(), Mode::Commit).await {
+                        Err(error) if error.may_be_about_apply() => {
+                            let whole = self.write_whole(object, at, live).await;
+                            whole.map_err(|other| if other.problem() == Problem::Invalid { error } else { other })
+                        }
+                        applied => applied.map(|applied| Some(applied.metadata)),
+                    }
+                }
+            };
+            match applied {
                 Err(error) if error.problem() == Problem::Conflict && is_conditional => {}
-                applied => return applied.map(|applied| Some(applied.metadata)),
+                applied => return applied,
             }
             reread = self.client.meta(at).await?;
             if !self.is_as_seen(object, seen, reread.as_ref()) {
                 return Ok(None);
             }
         }
+    }
+
+    async fn write_whole(&self, object: &Object, at: &Location, seen: Option<&Meta>) -> Result<Option<Meta>, ApiError> {
+        let (client, owner, body) = (self.client, self.intent.owner, &object.body);
+        let replace = async || match client.get::<Value>(at).await? {
+            Some(live) if self.is_as_seen(object, seen, Some(&Meta::of(&live))) => {
+                fields::replace(client, at, &live, body, owner, Mode::Commit).await.map(Some)
+            }
+            _ => Ok(None),
+        };
+        let written = match seen {
+            None => Some(client.create_as::<Value>(at.collection(), body, owner.manager(), Mode::Commit).await?),
+            Some(_) => {
+                retry_while(|error| error.problem() == Problem::Conflict, Instant::now() + CACHE_LAG, replace).await?
+            }
+        };
+        let Some(written) = written.as_ref().map(Meta::of) else { return Ok(None) };
+        // Later applies remove only fields that the release owns as applied ones.
+        let amended =
+            self.amend(at, |live| (Meta::of(live).uid == written.uid).then(|| fields::as_applied(live, body, owner)));
+        Ok(Some(amended.await?.unwrap_or(written)))
     }
 
     /// Whether what has happened to an object since it was `seen` has no bearing on who may write it.

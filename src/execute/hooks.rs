@@ -75,7 +75,7 @@ impl Run<'_> {
         let may_be_lag = |error: &ApiError| {
             matches!(error.problem(), Problem::NotFound | Problem::NotAdmitted | Problem::Unauthorized)
         };
-        let create = async || self.apply_over(object, &step.at, seen.as_ref()).await;
+        let create = async || self.apply_over(object, &step.at, seen.as_ref(), false).await;
         if retry_while(may_be_lag, Instant::now() + CACHE_LAG, create).await.map_err(failure)?.is_none() {
             return not_owned();
         }

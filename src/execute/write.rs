@@ -14,17 +14,18 @@ use crate::crd::Definition;
 use crate::fields::{self, Takeover};
 use crate::intent::has_keep_policy;
 use crate::manifest::{ObjectId, items, text};
+use crate::observe;
 use crate::plan::{Action, Write};
 
 impl Run<'_> {
     /// The dry run that had to wait for this stage.
     pub(super) async fn check(&self, write: &Write<'_>) -> Result<()> {
         // Until they are the release's, a dry run would trip over the fields that are to go.
-        if write.action == Action::Adopt || write.trial.stale_strategy.is_some() {
+        if write.action == Action::Adopt || write.trial.replaces || self.intent.desired.is_adoption {
             return Ok(());
         }
-        let (body, manager) = (&write.trial.object.body, self.intent.owner.manager());
-        let dry_run = async || self.client.apply::<Partial>(&write.at, body, manager, Mode::DryRun).await;
+        let dry_run =
+            async || observe::try_creating(self.client, &write.at, &write.trial.object.body, self.intent.owner).await;
         match self.past_lag(write, dry_run).await {
             Err(error)
                 if !error.is_about_dry_run() && !error.is_about_live_object() && !self.is_early(write, &error) =>
@@ -48,9 +49,15 @@ impl Run<'_> {
         if let (Action::Recreate { keep_dependents }, Some(live)) = (write.action, live) {
             self.make_way(write, live, keep_dependents).await?;
         }
-        if let Some(field) = write.trial.stale_strategy.filter(|_| !write.recreates()) {
-            let claim = |live: &Value| fields::claiming_strategy(live, field, self.intent.owner);
-            amended = Some(self.amend_as_planned(write, claim).await?);
+        if self.intent.desired.is_adoption
+            && !self.would_only_mark(write).await.map_err(|error| failure(write, &error))?
+        {
+            let marking = |live: &Value| {
+                let mut patch = fields::marking(&write.trial.object, self.intent.owner);
+                patch["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"].clone();
+                patch
+            };
+            return self.amend_as_planned(write, marking).await.map(|_| self.done(id, verb(write)));
         }
         match self.commit(write, amended.as_ref()).await {
             Err(error) if self.is_early(write, &error) => Ok(Progress::Pending),
@@ -58,6 +65,17 @@ impl Run<'_> {
             Ok(()) if id.is_crd() => Ok(Progress::Pending),
             Ok(()) => Ok(self.done(id, verb(write))),
         }
+    }
+
+    /// Whether applying Helm's manifest changes only the marks of ownership. If so, it makes the release's fields exact.
+    async fn would_only_mark(&self, write: &Write<'_>) -> Result<bool, ApiError> {
+        let (object, owner) = (&*write.trial.object, self.intent.owner);
+        let (live, applied) = futures::join!(
+            self.read_as_planned(write),
+            self.client.apply::<Value>(&write.at, &object.body, owner.manager(), Mode::DryRun)
+        );
+        let marked = observe::content(fields::marked(live?, object, owner));
+        Ok(applied.is_ok_and(|applied| observe::content(applied) == marked))
     }
 
     /// Waits for a CRD to be established, or for the release's own webhook to admit a resource.
@@ -89,7 +107,7 @@ impl Run<'_> {
     /// `amended` is the object as this step has left it, if it has written to it already.
     async fn commit(&self, write: &Write<'_>, amended: Option<&Meta>) -> Result<(), ApiError> {
         let seen = amended.or(write.trial.live.as_ref()).filter(|_| !write.recreates());
-        let apply = async || self.apply_over(&write.trial.object, &write.at, seen).await;
+        let apply = async || self.apply_over(&write.trial.object, &write.at, seen, write.trial.replaces).await;
         let applied = match self.past_lag(write, apply).await {
             Err(error) if error.is_about_live_object() => {
                 self.correct(write).await?;

@@ -1,16 +1,18 @@
 //! Field ownership: reading and rewriting an object's `managedFields`.
 
-mod defaults;
+mod marks;
 mod set;
 mod takeover;
+mod whole;
 mod yielding;
 
 use serde_json::{Value, json};
 
 use crate::manifest::{ObjectId, Owner, items, text};
-pub use defaults::{claiming_strategy, stale_strategy};
+pub use marks::{marked, marking};
 pub use set::present_in;
 pub use takeover::{LAST_APPLIED, Takeover};
+pub use whole::{as_applied, may_diverge, replace};
 pub use yielding::yield_to_others;
 
 /// An object's entries, one for each manager.
@@ -79,6 +81,17 @@ pub fn letting_go(id: &ObjectId, live: &Value, owner: &Owner) -> Value {
     let mut patch = replacing_entries(live, others);
     patch["metadata"]["labels"][owner.label(id).0] = Value::Null;
     patch
+}
+
+/// The entry by which a release owns these fields.
+fn applied_entry(live: &Value, owner: &Owner, fields: Value) -> Value {
+    json!({
+        "manager": owner.manager(),
+        "operation": "Apply",
+        "apiVersion": live["apiVersion"],
+        "fieldsType": "FieldsV1",
+        "fieldsV1": fields,
+    })
 }
 
 /// A merge patch that replaces the entries, if the object has not changed since it was read.

@@ -45,6 +45,39 @@ pub fn remove(object: &mut Value, stale: &Value, wanted: &Value) {
     }
 }
 
+/// Whether `object` still has a field that is in `old` and not in `new`.
+pub fn outlasts(old: &Value, new: &Value, object: &Value) -> bool {
+    old.as_object().into_iter().flatten().any(|(key, children)| {
+        let child = key.strip_prefix("f:").map_or_else(|| object.get(position(key, object)?), |name| object.get(name));
+        child.is_some_and(|child| new.get(key).is_none_or(|new| outlasts(children, new, child)))
+    })
+}
+
+/// Copies into `target` the fields of `set` that `source` has and it lacks: all of them, or else only metadata.
+pub fn fill(target: &mut Value, source: &Value, set: &Value, takes_all: bool) {
+    for (key, children) in set.as_object().into_iter().flatten() {
+        let is_whole = children.as_object().is_some_and(Map::is_empty);
+        if let Some((name, child)) = key.strip_prefix("f:").and_then(|name| Some((name, source.get(name)?))) {
+            let mut filled = target.get(name).cloned().unwrap_or_default();
+            if is_whole && filled.is_null() && takes_all {
+                filled = child.clone();
+            }
+            fill(&mut filled, child, children, takes_all || name == "metadata");
+            if !filled.is_null() && (target.is_object() || target.is_null()) {
+                target[name] = filled;
+            }
+        } else if let Some(element) = position(key, source).map(|index| &source[index]) {
+            match (position(key, target), &mut *target) {
+                (Some(index), target) => fill(&mut target[index], element, children, takes_all),
+                // A field of an element that someone else created goes with the element.
+                _ if !takes_all || !is_whole && children.get(".").is_none() => {}
+                (_, Value::Array(elements)) => elements.push(element.clone()),
+                (_, other) => *other = Value::from([element.clone()]),
+            }
+        }
+    }
+}
+
 /// Whether `set` holds the field at a JSON pointer into `object`.
 pub fn covers(set: &Value, object: &Value, pointer: &str) -> bool {
     let found = pointer.split('/').skip(1).try_fold((set, object), |(set, object), step| match step.parse::<usize>() {

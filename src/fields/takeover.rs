@@ -74,13 +74,7 @@ impl<'a> Takeover<'a> {
 
     /// The merge patch that hands the fields over.
     pub fn patch(mut self) -> Value {
-        self.others.push(json!({
-            "manager": self.owner.manager(),
-            "operation": "Apply",
-            "apiVersion": self.live["apiVersion"],
-            "fieldsType": "FieldsV1",
-            "fieldsV1": self.inherited,
-        }));
+        self.others.push(super::applied_entry(self.live, self.owner, self.inherited));
         replacing_entries(self.live, self.others)
     }
 

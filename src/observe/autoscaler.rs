@@ -16,6 +16,10 @@ pub(super) async fn keep_replicas(
     object: &Object,
     live: &Value,
 ) -> Option<Object> {
+    // An autoscaler does nothing at 0 replicas, so only the package can stop or start the workload.
+    if object.body["spec"]["replicas"] == 0 || live["spec"]["replicas"] == 0 {
+        return None;
+    }
     let id = &object.id;
     let is_autoscaler = |id: &ObjectId| id.is("autoscaling", "HorizontalPodAutoscaler");
     let targets = |autoscaler: &Value| {
@@ -39,8 +43,8 @@ pub(super) async fn keep_replicas(
         };
     scaled.then(|| {
         let mut object = object.clone();
-        if managers == [intent.owner.manager()] {
-            // Were its only manager to drop the field, the server would reset it to 1.
+        if !fields::entries(live).iter().any(|entry| entry["subresource"] == "scale") {
+            // Until it is scaled the field is the release's alone, and to drop it would reset it to 1.
             object.body["spec"]["replicas"] = live["spec"]["replicas"].clone();
         } else if let Some(spec) = object.body["spec"].as_object_mut() {
             spec.shift_remove("replicas");

@@ -26,7 +26,7 @@ pub use kinds::Kinds;
 pub use lineage::Lineage;
 pub use lookups::{Lookups, Question, context};
 pub use stored::{Misfit, Stored};
-pub use trial::{Outcome, Trial};
+pub use trial::{Outcome, Trial, content, try_creating};
 
 /// How much is read of the objects that are to be deleted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::presence::Presence;
 use super::{Kinds, Stored, autoscaler, helm, stored};
@@ -11,7 +11,7 @@ use crate::cluster::{ApiError, Client, Location, Meta, Mode, Partial, Problem, c
 use crate::crd::{Change, Definition};
 use crate::fields::{self, Takeover};
 use crate::intent::Intent;
-use crate::manifest::Object;
+use crate::manifest::{Object, Owner};
 
 /// Objects for a namespace that is yet to be created are tried out in this one.
 const STAND_IN: &str = "default";
@@ -51,8 +51,10 @@ pub struct Trial<'a> {
     pub passed_elsewhere: bool,
     /// Its seal, if it is unchanged.
     pub seal: Option<String>,
-    /// The strategy whose default the release has to claim before the server takes the object.
-    pub stale_strategy: Option<&'static str>,
+    /// Whether it has to be written whole, since an apply would not give the rendered state.
+    pub replaces: bool,
+    /// The whole live object, if it is someone else's.
+    pub original: Option<Value>,
     /// Whether a CRD of the set defines its kind.
     is_custom: bool,
 }
@@ -93,7 +95,8 @@ impl<'a> Bench<'a, '_> {
             stored: None,
             passed_elsewhere: false,
             seal: None,
-            stale_strategy: None,
+            replaces: false,
+            original: None,
             is_custom: self.kinds.crd_of(&object.id).is_some(),
         };
         let outcome = async {
@@ -101,7 +104,9 @@ impl<'a> Bench<'a, '_> {
             self.run(&mut trial).await
         };
         trial.outcome = outcome.await.unwrap_or_else(Outcome::Rejected);
-        if matches!(trial.outcome, Outcome::Unchanged) {
+        if self.intent.desired.is_adoption {
+            trial.seal = None;
+        } else if matches!(trial.outcome, Outcome::Unchanged) {
             (trial.before, trial.after) = (None, None);
             trial.seal = trial.seal.take().or_else(|| trial.seal_as(self.intent, trial.live.as_ref()?));
         } else {
@@ -124,7 +129,9 @@ impl<'a> Bench<'a, '_> {
         // A seal that the inventory lacks stays on the trial, since a dry run may yet bear it out.
         let owned = trial.live.as_ref().filter(|live| live.is_owned_by(self.intent.owner));
         trial.seal = owned.and_then(|live| trial.seal_as(self.intent, live));
-        if !served.serves(version) {
+        if self.intent.desired.is_adoption {
+            self.adopt(trial, &at).await
+        } else if !served.serves(version) {
             trial.before = self.client.get(&served.locate(id)).await?.map(content);
             Ok(Outcome::Untried)
         } else if self.seals.zip(trial.seal.as_ref()).is_some_and(|(stored, seal)| stored.contains(seal)) {
@@ -136,7 +143,7 @@ impl<'a> Bench<'a, '_> {
             trial.passed_elsewhere = self.create_elsewhere(&trial.object, &stand_in).await?;
             Ok(Outcome::Untried)
         } else {
-            self.dry_run::<Partial>(&at, &trial.object.body).await.map(|_| Outcome::Accepted)
+            try_creating(self.client, &at, &trial.object.body, self.intent.owner).await.map(|()| Outcome::Accepted)
         }
     }
 
@@ -148,7 +155,7 @@ impl<'a> Bench<'a, '_> {
     async fn create_elsewhere(&self, object: &Object, stand_in: &Location) -> Result<bool, ApiError> {
         let mut body = object.body.clone();
         body["metadata"]["namespace"] = STAND_IN.into();
-        match self.dry_run::<Partial>(stand_in, &body).await {
+        match try_creating(self.client, stand_in, &body, self.intent.owner).await {
             Err(error) if error.problem() == Problem::Invalid && self.client.meta(stand_in).await?.is_none() => {
                 Err(error)
             }
@@ -168,20 +175,17 @@ impl<'a> Bench<'a, '_> {
         let live = trial.live.insert(Meta::of(&before));
         let has_moved = seen.as_ref() != Some(&live.resource_version);
         let owned = live.is_owned_by(owner);
-        trial.stale_strategy = fields::stale_strategy(&trial.object, &before, owner);
-        if trial.stale_strategy.is_some() {
-            after = self.try_again(trial, at).await;
-        }
+        trial.original = (!owned).then(|| before.clone());
         if let Some(yielded) = fields::yield_to_others(&trial.object, &before, owner) {
             trial.object = Cow::Owned(yielded);
-            after = self.try_again(trial, at).await;
+            after = self.dry_run(at, &trial.object.body).await;
         }
         let replicas = |object: &Value| object["spec"].get("replicas").cloned();
         if after.as_ref().is_ok_and(|after| !owned && replicas(after).is_some() || replicas(after) != replicas(&before))
             && let Some(scaled) = autoscaler::keep_replicas(self.client, self.intent, &trial.object, &before).await
         {
             trial.object = Cow::Owned(scaled);
-            after = self.try_again(trial, at).await;
+            after = self.dry_run(at, &trial.object.body).await;
         }
         if has_moved || matches!(trial.object, Cow::Owned(_)) {
             trial.seal = None;
@@ -192,6 +196,11 @@ impl<'a> Bench<'a, '_> {
             after = self.try_migrating(change, at).await;
         } else if !owned {
             after = self.predict_takeover(object, at, &before, after).await;
+        } else if let Some(whole) = self.try_whole(object, at, &before, &after).await {
+            (trial.replaces, after) = (true, whole);
+        }
+        if after.as_ref().is_ok_and(|after| stays_headless(object, after)) {
+            after = Err(ApiError::immutable("spec.clusterIP"));
         }
         if object.id.is_crd()
             && after.as_ref().is_ok_and(|after| after["spec"]["versions"] != before["spec"]["versions"])
@@ -206,21 +215,44 @@ impl<'a> Bench<'a, '_> {
             if owned {
                 trial.overridden = fields::overridden(&before, after, owner.manager());
             }
-            fields::applied_by(&before, owner.manager()) == fields::applied_by(after, owner.manager())
+            trial.replaces || fields::applied_by(&before, owner.manager()) == fields::applied_by(after, owner.manager())
         });
         trial.before = Some(content(before));
         trial.after = Some(content(after?));
         Ok(if owned && same_fields && trial.before == trial.after { Outcome::Unchanged } else { Outcome::Accepted })
     }
 
-    /// A dry run cannot claim a default, so it leaves a stale strategy rolling.
-    async fn try_again(&self, trial: &Trial<'_>, at: &Location) -> Result<Value, ApiError> {
-        let Some(field) = trial.stale_strategy else { return self.dry_run(at, &trial.object.body).await };
-        let mut rolling = trial.object.body.clone();
-        let wanted = std::mem::replace(&mut rolling["spec"][field]["type"], "RollingUpdate".into());
-        let mut after: Value = self.dry_run(at, &rolling).await?;
-        after["spec"][field] = json!({"type": wanted});
-        Ok(after)
+    /// The result of writing the object whole, if the apply that gave `after` fails or ends in another state.
+    async fn try_whole(
+        &self,
+        object: &Object,
+        at: &Location,
+        before: &Value,
+        after: &Result<Value, ApiError>,
+    ) -> Option<Result<Value, ApiError>> {
+        let owner = self.intent.owner;
+        let is_in_doubt = match after {
+            Ok(after) => fields::may_diverge(before, after, &object.body, owner),
+            Err(error) => error.may_be_about_apply(),
+        };
+        if !is_in_doubt || object.id.is_crd() {
+            return None;
+        }
+        match (fields::replace(self.client, at, before, &object.body, owner, Mode::DryRun).await, after) {
+            (Ok(whole), Ok(after)) if content(whole.clone()) == content(after.clone()) => None,
+            (Ok(whole), _) => Some(Ok(whole)),
+            (Err(error), Err(_)) if error.problem() == Problem::Immutable => Some(Err(error)),
+            (Err(_), _) => None,
+        }
+    }
+
+    /// An adoption changes whose an object is, and nothing else.
+    async fn adopt(&self, trial: &mut Trial<'a>, at: &Location) -> Result<Outcome, ApiError> {
+        let Some(before) = self.client.get::<Value>(at).await? else { return Ok(Outcome::Unchanged) };
+        let is_owned = trial.live.insert(Meta::of(&before)).is_owned_by(self.intent.owner);
+        trial.after = Some(content(fields::marked(before.clone(), &trial.object, self.intent.owner)));
+        trial.before = Some(content(before));
+        Ok(if is_owned && trial.before == trial.after { Outcome::Unchanged } else { Outcome::Accepted })
     }
 
     /// The server refuses to drop a stored version, so it is shown the CRD as the migration will first write it.
@@ -272,14 +304,39 @@ impl<'a> Bench<'a, '_> {
                     .predict(&mut merged, replaced.ok().as_ref());
                 Ok(merged)
             }
-            (Err(error), Ok(replaced)) if error.code == 422 => Ok(replaced),
+            (Err(error), Ok(replaced)) if error.code == 422 || error.may_be_about_apply() => Ok(replaced),
             (Err(error), _) => Err(error),
         }
     }
 }
 
+/// A dry run of an apply, or else of a plain create, which accepts more.
+pub async fn try_creating(client: &Client, at: &Location, body: &Value, owner: &Owner) -> Result<(), ApiError> {
+    match client.apply::<Partial>(at, body, owner.manager(), Mode::DryRun).await {
+        Err(error) if error.may_be_about_apply() => {
+            match client.create::<Partial>(at.collection(), body, Mode::DryRun).await {
+                // The name is looked at last, so the object itself passed.
+                Err(other) if other.problem() != Problem::Conflict => {
+                    Err(if error.message.contains("duplicate entries") { other } else { error })
+                }
+                _ => Ok(()),
+            }
+        }
+        outcome => outcome.map(drop),
+    }
+}
+
+/// The server keeps a Service's address when the field is left out, and so also its lack of one.
+fn stays_headless(object: &Object, after: &Value) -> bool {
+    let spec = &object.body["spec"];
+    object.id.is("", "Service")
+        && after["spec"]["clusterIP"] == "None"
+        && spec["clusterIP"] != "None"
+        && spec["clusterIPs"][0] != "None"
+}
+
 /// An object without what the server keeps for itself.
-pub(super) fn content(mut object: Value) -> Value {
+pub fn content(mut object: Value) -> Value {
     if let Some(fields) = object.as_object_mut() {
         fields.shift_remove("status");
     }

@@ -1,5 +1,7 @@
 //! From what the user asked for, and what the release has been, to the desired set.
 
+use std::collections::HashSet;
+
 use anyhow::{Context as _, Result, bail, ensure};
 
 use super::{Job, Purpose, Terms};
@@ -66,7 +68,7 @@ impl Job<'_> {
         let mut desired = match self.goal {
             Goal::Package(loaded, terms) => self.rendered(catalog, past, loaded, terms).await?,
             Goal::Rollback(number) => self.rolled_back(past, number).await?,
-            Goal::Adoption { with_crds } => self.adopted(catalog, past, with_crds).await?,
+            Goal::Adoption { with_crds } => as_served(self.adopted(catalog, past, with_crds).await?, catalog)?,
             Goal::Test => self.only_hooks(past, Occasion::Test).await?,
             Goal::Nothing => self.only_hooks(past, Occasion::Uninstall).await?,
         };
@@ -119,9 +121,14 @@ impl Job<'_> {
             records.into_iter().filter_map(|record| record.map_err(skip).ok()).collect();
         let number = newest.0.number + 1;
         imported.push(newest);
-        // What a failed upgrade wanted is not what runs.
-        let running = imported.iter().rfind(|(_, summary)| summary.ending == Ending::Deployed).or(imported.last());
-        let running = running.map(|(revision, _)| revision.clone()).unwrap_or_default();
+        let deployed = imported.iter().rposition(|(_, summary)| summary.ending == Ending::Deployed);
+        let since = &imported[deployed.unwrap_or(imported.len() - 1)..];
+        let mut running = since[0].0.clone();
+        // An upgrade that failed may still have created objects.
+        let mut known = HashSet::<_>::from_iter(running.set.objects.iter().map(|object| object.id.clone()));
+        let later = since[1..].iter().rev().flat_map(|(revision, _)| &revision.set.objects);
+        running.set.objects.extend(later.filter(|object| known.insert(object.id.clone())).cloned());
+        running.set.objects.sort_by_cached_key(|object| (object.stage(), !object.id.is_namespace(), object.id.clone()));
         let adopting = past.helm.newest().map(String::from);
         Ok(Desired {
             imported,
@@ -136,7 +143,7 @@ impl Job<'_> {
             return None;
         }
         // It must take no more than the interrupted run set out to.
-        let all = self.adopted(catalog, past, true).await.ok()?.objects;
+        let all = as_served(self.adopted(catalog, past, true).await.ok()?, catalog).ok()?.objects;
         Some(UnfinishedAdoption { with_crds: all.iter().all(|object| inventory.objects.contains(&object.id)) })
     }
 
@@ -174,6 +181,20 @@ impl Job<'_> {
         let generated = Generated { is_unknown, ..Generated::unchanged(&store) };
         Ok(Desired { hooks, occasion: Some(occasion), generated, given_secrets, ..Desired::default() })
     }
+}
+
+/// Helm's record may name versions and kinds that the cluster has since stopped serving.
+fn as_served(mut adoption: Desired, catalog: &Catalog) -> Result<Desired> {
+    for mut object in std::mem::take(&mut adoption.objects) {
+        let Some(served) = catalog.find(&object.id.group_kind())? else { continue };
+        if !served.serves(&object.version) {
+            object.version.clone_from(&served.versions[0]);
+            let slash = if object.id.group.is_empty() { "" } else { "/" };
+            object.body["apiVersion"] = format!("{}{slash}{}", object.id.group, object.version).into();
+        }
+        adoption.objects.push(object);
+    }
+    Ok(Desired { is_adoption: true, ..adoption })
 }
 
 const ROLLBACK: &str = "Rollback to ";
