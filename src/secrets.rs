@@ -185,6 +185,17 @@ fn pieces_of(encoded: &str, plain: &str) -> Vec<String> {
     let escaped = Value::from(plain).to_string();
     let mut forms = vec![encoded.to_owned(), plain.to_owned(), escaped[1..escaped.len() - 1].to_owned()];
     if (SHORTEST..=LONGEST_COPY).contains(&plain.len()) {
+        // As `toJson`, a YAML string in single quotes and `html` spell it.
+        forms.push(forms[2].replace('<', "\\u003c").replace('>', "\\u003e").replace('&', "\\u0026"));
+        forms.push(plain.replace('\'', "''"));
+        forms.push(
+            plain
+                .replace('&', "&amp;")
+                .replace('<', "&lt;")
+                .replace('>', "&gt;")
+                .replace('\'', "&#39;")
+                .replace('"', "&#34;"),
+        );
         for set in [UNRESERVED, USER_INFO, PATH, JINJA] {
             let escaped = utf8_percent_encode(plain, set).to_string();
             forms.extend([escaped.replace("%20", "+"), escaped]);
@@ -197,6 +208,7 @@ fn pieces_of(encoded: &str, plain: &str) -> Vec<String> {
         }
         forms.push(BASE64_STANDARD.encode(encoded));
     }
+    forms.sort_unstable();
     forms.dedup();
     forms.iter().flat_map(|form| pieces(form)).collect()
 }
@@ -249,6 +261,16 @@ mod tests {
             let value: String =
                 (100..).flat_map(|number: u32| number.to_string().into_bytes()).take(length).map(char::from).collect();
             assert_eq!(redactor(&value).redact(&format!("<{value}>")), "<(hidden)>");
+        }
+    }
+
+    #[test]
+    fn hides_a_value_in_each_form_that_a_template_gives_it() {
+        let redactor = redactor("it's <a&b>/c");
+        for copy in
+            ["it''s <a&b>/c", r"it's \u003ca\u0026b\u003e/c", "it%27s+%3Ca%26b%3E%2Fc", "it&#39;s &lt;a&amp;b&gt;/c"]
+        {
+            assert_eq!(redactor.redact(copy), HIDDEN);
         }
     }
 

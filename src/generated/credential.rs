@@ -67,6 +67,8 @@ pub struct Credential {
     pub values: Vec<ValueId>,
     /// The loop item that it belongs to, or 0.
     pub item: u64,
+    /// The account that the text around it names, or 0.
+    pub name: u64,
     /// The last word before it, with what follows that.
     pub lead: String,
     /// Whether the key holds nothing else.

@@ -12,6 +12,8 @@ use super::landing::{self, Role};
 use super::replay::Traced;
 use super::store::Digest;
 use crate::manifest::{Object, ObjectId, Set};
+use crate::package::Package;
+use crate::render::fingerprint;
 use crate::rollout::references;
 
 type Bodies<'a> = HashMap<&'a ObjectId, &'a Object>;
@@ -29,7 +31,7 @@ fn is_config(id: &ObjectId) -> bool {
 }
 
 /// The digests of a render that generated values went into, and those of the `known` ones that it still has.
-pub fn find(traced: &Traced, known: &[Digest]) -> Vec<Digest> {
+pub fn find(traced: &Traced, known: &[Digest], package: &Package) -> Vec<Digest> {
     let Traced { set, trace, fields, .. } = traced;
     let all = || fields.iter().flat_map(|field| field.shown.iter().map(move |shown| (field, shown)));
     let mut digests = Vec::new();
@@ -52,6 +54,7 @@ pub fn find(traced: &Traced, known: &[Digest]) -> Vec<Digest> {
             path,
             applied: String::new(),
             rendered: String::new(),
+            formula: 0,
             is_generated: true,
             covers,
         });
@@ -60,7 +63,10 @@ pub fn find(traced: &Traced, known: &[Digest]) -> Vec<Digest> {
     digests.sort_by(|a, b| (&a.object, &a.path).cmp(&(&b.object, &b.path)));
     digests.dedup_by(|a, b| (&a.object, &a.path) == (&b.object, &b.path));
     let objects = bodies(set);
+    let mut formulas = HashMap::new();
     digests.retain_mut(|digest| {
+        let key = digest.path.last().cloned().unwrap_or_default();
+        digest.formula = *formulas.entry(key).or_insert_with_key(|key| fingerprint(&lines_with(key, package)));
         digest.rendered = text_at(&objects, digest).unwrap_or_default().into();
         digest.applied = digest.rendered.clone();
         !digest.rendered.is_empty()
@@ -68,13 +74,25 @@ pub fn find(traced: &Traced, known: &[Digest]) -> Vec<Digest> {
     digests
 }
 
+fn lines_with(key: &str, package: &Package) -> BTreeSet<String> {
+    let texts = package.templates.iter().filter_map(|file| file.text().ok()).filter(|text| text.contains(key));
+    let mut lines = BTreeSet::from_iter(package.subcharts.iter().flat_map(|subchart| lines_with(key, subchart)));
+    for text in texts {
+        // The name of an included template may change, since what it gives is compared anyway.
+        let words =
+            |line: &str| line.split('"').filter(|part| !part.contains('/')).flat_map(str::split_whitespace).collect();
+        lines.extend(text.lines().filter_map(|line| line.split_once(key)).map(|(_, rest)| words(rest)));
+    }
+    lines
+}
+
 /// The digests of a render as `previous` has them, where nothing is known of the values that went into those.
-pub fn recovered(traced: &Traced, previous: &Set) -> Vec<Digest> {
+pub fn recovered(traced: &Traced, previous: &Set, package: &Package) -> Vec<Digest> {
     let objects = bodies(previous);
     let as_applied = |digest: Digest| {
         Some(Digest { applied: text_at(&objects, &digest)?.into(), rendered: String::new(), ..digest })
     };
-    find(traced, &[]).into_iter().filter_map(as_applied).collect()
+    find(traced, &[], package).into_iter().filter_map(as_applied).collect()
 }
 
 /// Gives each digest its previous value if it is rendered as it was. Returns the positions of those that are not, but
@@ -89,6 +107,7 @@ pub fn compare(digests: &mut [Digest], known: &[Digest], set: &Set, previous: &S
         if earlier.is_some_and(|earlier| earlier.rendered == digest.rendered) {
             digest.applied = applied.into();
         } else if (digest.is_generated || earlier.is_some_and(|it| it.is_generated))
+            && earlier.is_none_or(|it| it.formula == digest.formula)
             && is_unchanged(digest, &before, &after)
         {
             doubtful.push((index, applied.into()));

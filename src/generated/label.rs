@@ -11,7 +11,9 @@ pub struct Label {
     pub shape: u64,
     pub long: u64,
     pub short: u64,
+    pub word: u64,
     pub context: u64,
+    pub name: u64,
     /// The text on its line, back to the previous part.
     pub line: String,
     /// The last word of that, with what follows it.
@@ -22,6 +24,7 @@ pub struct Label {
 pub fn between(texts: &[impl AsRef<str>]) -> Vec<Label> {
     let texts = Vec::from_iter(texts.iter().map(AsRef::as_ref));
     let (whole, mut outline) = (fingerprint(&Vec::from_iter(texts.iter().map(|text| text.trim()))), Outline::default());
+    let names = super::item_name::between(&texts);
     let label = |(index, pair): (usize, &[&str])| {
         let (before, after) = (pair[0], pair[1]);
         before.split('\n').skip(usize::from(index > 0)).for_each(|line| outline.enter(line));
@@ -34,6 +37,8 @@ pub fn between(texts: &[impl AsRef<str>]) -> Vec<Label> {
             long: fingerprint(&(parents, &words)),
             short: fingerprint(&(parents, words.last())),
             context: fingerprint(&(near(&mut before.rsplit('\n')), near(&mut after.split('\n')))),
+            name: names[index],
+            word: fingerprint(&words.last()),
             lead: lead(line).into(),
             line: line.into(),
         }

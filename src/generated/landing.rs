@@ -91,6 +91,8 @@ pub fn usages(trace: &Trace, fields: &[Field]) -> Vec<Usage> {
                 label: label.long,
                 short_label: label.short,
                 context: label.context,
+                name: label.name,
+                key_word: label.word,
                 shown: shown_scalars(call, field, shown),
                 nth: std::mem::replace(count, *count + 1),
             });

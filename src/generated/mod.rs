@@ -8,6 +8,7 @@ mod credential;
 mod digest;
 mod field;
 mod identity;
+mod item_name;
 mod label;
 mod landing;
 mod left_out;
@@ -31,7 +32,7 @@ pub use credential::{Credential, Layers, SecretKey};
 pub use previous::Previous;
 pub use rotation::{Cause, Target, spent, with_keyless_issuers};
 pub use settle::{Inputs, Settled, settle};
-pub use store::Store;
+pub use store::{Store, StoredValue};
 pub use varying::varying;
 
 use crate::manifest::ObjectId;

@@ -24,6 +24,8 @@ pub struct Previous<'a> {
     pub revision: u32,
     /// Whether it was deployed, and the store holds exactly what it generated.
     pub is_recorded: bool,
+    /// Whether it is known to hold no generated value.
+    pub is_fixed: bool,
     /// Whether Helm rendered it.
     pub is_from_helm: bool,
     /// Whether it came from the same version of the chart.

@@ -55,6 +55,11 @@ fn record_values(store: &mut Store, Traced { trace, usages, fields, .. }: &Trace
     let places = HashSet::<_>::from_iter(fields.iter().map(|field| field.place));
     let landed = trace.calls.iter().zip(usages).filter(|(_, usage)| usage.has_landed());
     let mut claimed = HashSet::<_>::from_iter(landed.filter_map(|(call, _)| call.replayed));
+    let long_text = |(id, value): (&ValueId, &StoredValue)| match &value.result {
+        Outcome::Text(text) if text.len() >= DISTINCT => Some((text.clone(), *id)),
+        _ => None,
+    };
+    let by_text = BTreeMap::from_iter(store.values.iter().filter_map(long_text));
     let mut ids: Vec<Option<ValueId>> = Vec::new();
     for (call, usage) in trace.calls.iter().zip(usages) {
         let earlier = call.replayed.map(|id| (id, store.values[&id].clone()));
@@ -68,7 +73,14 @@ fn record_values(store: &mut Store, Traced { trace, usages, fields, .. }: &Trace
         };
         let id = kept.map_or(ValueId(store.next), |(id, _)| *id);
         store.next += u32::from(kept.is_none());
-        let mut value = described(call, result, call.inputs.iter().filter_map(|input| ids[*input]).collect());
+        // An argument that the chart now reads back by `lookup` is still the same value.
+        let read_back = call.arguments.iter().filter_map(|argument| by_text.get(argument.as_str()?)).copied();
+        let earlier_inputs = earlier.iter().flat_map(|(_, earlier)| earlier.inputs.iter().copied());
+        let mut inputs = BTreeSet::from_iter(call.inputs.iter().filter_map(|input| ids[*input]));
+        if inputs.is_empty() && call.nature() != Nature::Time {
+            inputs.extend(read_back.chain(earlier_inputs).filter(|input| *input != id));
+        }
+        let mut value = described(call, result, inputs.into_iter().collect());
         value.stand_in = match &earlier {
             Some((_, earlier)) => earlier.stand_in.clone(),
             None => call.is_stand_in.then(StandIn::default),
@@ -124,6 +136,7 @@ fn credentials(before: &Store, traced: &Traced, ids: &[Option<ValueId>]) -> BTre
                 text,
                 values: values.collect(),
                 item: item(&parts[0]),
+                name: parts[0].label.name,
                 lead: parts[0].label.lead.clone(),
                 is_whole,
             }

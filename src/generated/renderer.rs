@@ -8,7 +8,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::digest;
-use super::recover::{Applied, Recovery, Step};
+use super::recover::{self, Applied, Recovery, Step};
 use super::replay::{Replayer, Traced};
 use super::store::Store;
 use crate::cluster::{Catalog, Client};
@@ -47,6 +47,8 @@ pub struct Source<'a> {
     /// Live Secrets with only the keys to recover. Without this, all live objects count.
     pub keys: Option<Applied>,
     pub is_same_chart: bool,
+    /// Whether the stored objects came from the same values, and perhaps from calls that the store never knew.
+    pub is_from_other_chart: bool,
 }
 
 pub struct Renderer<'a> {
@@ -67,16 +69,16 @@ impl<'a> Renderer<'a> {
     pub async fn recover(&mut self, request: &Request<'_>, source: Source<'_>) -> Result<Store> {
         let (mut recovery, mut next) = (Recovery::new(&request.store, source.is_same_chart), request.clone());
         let mut traced = self.replay(&next, true).await?.traced;
-        if traced.fields.is_empty() {
-            return Ok(Store::clone(&request.store));
-        }
         let applied = self.applied(&traced, &source).await?;
         loop {
             match recovery.step(&next.store, &traced, &applied) {
                 Step::Again(store) => next.store = Rc::new(store),
                 Step::Done(mut store) => {
                     if let Some(stored) = source.stored {
-                        store.digests = digest::recovered(&traced, stored);
+                        store.digests = digest::recovered(&traced, stored, &request.loaded.package);
+                        if source.is_from_other_chart {
+                            recover::note_dropped(&mut store, stored, &traced.set);
+                        }
                     }
                     return Ok(store);
                 }

@@ -76,9 +76,8 @@ pub fn with_keyless_issuers(store: &Store, certificate: ValueId) -> BTreeSet<Val
     store.with_inputs(&[certificate], |input| input.nature() == Nature::Certificate && input.stand_in.is_some())
 }
 
-/// Fails if a target names nothing that was generated.
-pub fn check(stores: [&Store; 2], targets: &[Target]) -> Result<()> {
-    let keys = BTreeSet::from_iter(stores.iter().flat_map(|store| store.credentials.keys()));
+/// Fails if a target names none of the `keys` that hold generated values.
+pub fn check(keys: &BTreeSet<&SecretKey>, targets: &[Target]) -> Result<()> {
     for target in targets.iter().filter(|target| !keys.iter().any(|key| target.covers(key))) {
         let Target::Secret(name, key) = target else { continue };
         let known = crate::words::some_of(keys.iter().map(|key| format!("{}/{}", key.secret().name, key.key())));

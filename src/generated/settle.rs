@@ -107,7 +107,10 @@ pub async fn settle(client: &Client, catalog: &Catalog, inputs: &Inputs<'_>) -> 
     };
     let candidate = settling.complete(&request, render).await?;
     let settled = settling.changed(candidate, &request.spent)?;
-    rotation::check([&settled.generated.before, &settled.generated.after], targets)?;
+    let in_use = SecretKey::all(previous.iter().flat_map(|previous| previous.set.all()).chain(settled.set.all()));
+    let keys =
+        [&settled.generated.before, &settled.generated.after].into_iter().flat_map(|store| store.credentials.keys());
+    rotation::check(&keys.filter(|key| in_use.contains_key(key)).collect(), targets)?;
     Ok(settled)
 }
 
@@ -130,7 +133,14 @@ impl<'a> Settling<'a> {
         request.hidden = previous.set.all().map(|object| object.id.clone()).filter(ObjectId::is_secret).collect();
         // The previous values tell whose password each one is. Today's chart may no longer take them.
         for loaded in self.earlier.into_iter().chain([self.inputs.loaded]) {
-            let source = Source { stored: Some(previous.set), keys: None, is_same_chart: previous.is_same_chart };
+            let has_same_values = self.earlier.is_none_or(|earlier| std::ptr::eq(earlier, loaded));
+            let is_from_other_chart = has_same_values && self.store.is_empty() && !previous.is_fixed;
+            let source = Source {
+                stored: Some(previous.set),
+                keys: None,
+                is_same_chart: previous.is_same_chart,
+                is_from_other_chart,
+            };
             match self.renderer.recover(&Request { loaded, ..request.clone() }, source).await {
                 Ok(store) => {
                     self.store = Rc::new(store);
@@ -151,7 +161,7 @@ impl<'a> Settling<'a> {
             return Ok(render);
         }
         let request = Request { hidden: keys.keys().cloned().collect(), ..self.request(repeated) };
-        let source = Source { stored: None, keys: Some(keys), is_same_chart: true };
+        let source = Source { stored: None, keys: Some(keys), is_same_chart: true, is_from_other_chart: false };
         match self.renderer.recover(&request, source).await {
             Ok(store) => self.store = Rc::new(store),
             // A chart that cannot do without the Secret does not generate it.
@@ -219,7 +229,7 @@ impl<'a> Settling<'a> {
         let previous = self.inputs.previous.map(|previous| previous.set);
         let finished_hooks =
             left_out::keep(&mut self.renderer, request, &mut render, previous, self.inputs.takes_ownership).await?;
-        let mut digests = digest::find(&render.traced, &self.store.digests);
+        let mut digests = digest::find(&render.traced, &self.store.digests, &request.loaded.package);
         let set = &mut render.traced.set;
         if let Some(previous) = previous {
             let mut doubtful = digest::compare(&mut digests, &self.store.digests, set, previous);

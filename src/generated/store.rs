@@ -33,6 +33,7 @@ pub struct Store {
 /// The result of one call, and what it is known by. The numbers are those of [`crate::render::Position`].
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
+#[expect(missing_docs, reason = "the others are the call's own")]
 pub struct StoredValue {
     pub function: String,
     /// The fingerprint of the arguments that it is valid for. While it is being recovered, it is valid for any.
@@ -91,8 +92,12 @@ pub struct Landing {
     pub label: u64,
     /// The same with only the last of those words.
     pub short_label: u64,
+    /// That word alone.
+    pub key_word: u64,
     /// The lines around it.
     pub context: u64,
+    /// The names of the list items that the field's text has around it. 0 for none.
+    pub name: u64,
     /// The scalars of its nameless loop items that the object's name, the key or the line shows. 0 for none.
     pub shown: u64,
     /// How many earlier calls of its function went into the same part.
@@ -120,6 +125,8 @@ pub struct Digest {
     pub applied: String,
     /// What the render gave.
     pub rendered: String,
+    /// The fingerprint of the template lines that name the field.
+    pub formula: u64,
     /// Whether generated values went into that, so that it may change though nothing else does.
     pub is_generated: bool,
     /// The ConfigMaps and Secrets that it is known to cover.

@@ -1,5 +1,7 @@
 //! What stands in the way of the hooks that are due.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use super::Kinds;
@@ -22,7 +24,16 @@ pub struct HookTrial<'a> {
 /// An adoption runs no hook, but takes over what Helm's left.
 pub(super) async fn try_out<'a>(client: &Client, kinds: &Kinds<'_>, intent: Intent<'a>) -> Vec<HookTrial<'a>> {
     let adopts = !intent.desired.imported.is_empty();
-    let relevant = intent.desired.hooks.iter().filter(|hook| adopts || intent.is_due(hook));
+    // A Secret that is not due still has to follow a value that it shares with the set.
+    let generated = intent
+        .desired
+        .revision
+        .iter()
+        .filter(|_| !intent.is_past_hooks)
+        .flat_map(|_| intent.desired.generated.before.secrets());
+    let generated = BTreeSet::from_iter(generated);
+    let relevant =
+        intent.desired.hooks.iter().filter(|hook| adopts || intent.is_due(hook) || generated.contains(&hook.object.id));
     concurrently(relevant, async |hook| {
         let Ok(at) = kinds.destination(&hook.object) else {
             return HookTrial { hook, live: None, secret: None, objection: None };

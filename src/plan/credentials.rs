@@ -3,16 +3,17 @@
 use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::deletions::Deletions;
+use super::guard;
 use super::guard::credential::{self, Change, Request};
 use super::{CredentialChange, Refusal};
 use crate::cluster::Meta;
-use crate::generated::{Generated, SecretKey};
+use crate::generated::{Generated, Layers, SecretKey};
 use crate::intent::Intent;
 use crate::manifest::ObjectId;
-use crate::observe::Observed;
+use crate::observe::{HookTrial, Observed};
 use crate::secrets;
 
 /// The credentials that change, or the refusal of those that must not.
@@ -46,17 +47,36 @@ pub(super) fn plan(
         );
     }
     let in_set = |id: &ObjectId| observed.trials.iter().any(|trial| trial.object.id == *id);
-    for trial in observed
-        .hooks
-        .iter()
-        .filter(|it| it.hook.object.id.is_secret() && intent.is_due(it.hook) && !in_set(&it.hook.object.id))
+    for HookTrial { hook, live, secret, .. } in
+        observed.hooks.iter().filter(|it| it.hook.object.id.is_secret() && !in_set(&it.hook.object.id))
     {
-        compare(&trial.hook.object.id, trial.live.as_ref(), trial.secret.as_ref(), &trial.hook.object.body);
+        let id = &hook.object.id;
+        if intent.is_due(hook) {
+            compare(id, live.as_ref(), secret.as_ref(), &hook.object.body);
+        } else if let Some(secret) = secret.as_ref().filter(|_| live.iter().any(|live| live.is_owned_by(intent.owner)))
+        {
+            let outdated = outdated_keys(&desired.generated, id, secret, &hook.object.body);
+            let data = outdated["data"]
+                .as_object()
+                .into_iter()
+                .flatten()
+                .map(|(key, _)| (key, hook.object.body["data"][key].clone()));
+            compare(id, live.as_ref(), Some(&outdated), &json!({"data": Value::from_iter(data)}));
+        }
     }
     for removal in deletions.deleted().filter(|_| !intent.policy.uninstall) {
         compare(&removal.dropped.id, Some(removal.live), removal.dropped.content.as_ref(), &Value::Null);
     }
-    if changes.is_empty() {
+    let stranded = desired.generated.before.credentials.keys().filter(|key| {
+        let is_rendered = || desired.hooks.iter().any(|hook| hook.object.id == key.secret()) || in_set(&key.secret());
+        desired.finished_hooks.contains(&key.secret()) && !is_rendered() && displaced(&desired.generated, key).is_some()
+    });
+    let stranded = Vec::from_iter(stranded);
+    if !stranded.is_empty() {
+        let problem =
+            "these keys would keep a value that is replaced elsewhere, since the chart renders them only once";
+        return Err(Refusal::new(problem).naming(stranded));
+    } else if changes.is_empty() {
         return Ok(Vec::new());
     }
     let changes = changes.iter().map(|(key, live, desired, is_owned)| Change {
@@ -71,6 +91,7 @@ pub(super) fn plan(
         given: &desired.revision.iter().flat_map(|revision| secrets::scalars(&revision.given)).collect::<Vec<_>>(),
         secrets: &desired.given_secrets,
         previous_secrets: &desired.previous_secrets,
+        has_volumes: desired.objects.iter().any(guard::volume::has_claims),
         now: observed.now,
     };
     credential::check(&request, &Vec::from_iter(changes))
@@ -82,4 +103,14 @@ fn displaced(Generated { before, after, .. }: &Generated, key: &SecretKey) -> Op
         before.credentials.get(key)?.iter().filter(|it| it.values.iter().any(|id| !after.values.contains_key(id)));
     let lines = Vec::from_iter(discarded.map(|it| [it.lead.as_str(), &it.text].concat()));
     (!lines.is_empty()).then(|| BASE64_STANDARD.encode(lines.join("\n")))
+}
+
+/// A live Secret with only the keys that hold a generated value which `rendered` has another for.
+fn outdated_keys(generated: &Generated, id: &ObjectId, live: &Value, rendered: &Value) -> Value {
+    let is_outdated = |(key, value): &(SecretKey, &str)| {
+        let held =
+            |value| generated.before.credentials.get(key).map_or(0, |all| Layers::of(value).credentials(all).len());
+        rendered["data"][key.key()].as_str().is_some_and(|now| held(now) < held(value))
+    };
+    json!({"data": Value::from_iter(SecretKey::entries(id, live).filter(is_outdated).map(|(key, value)| (key.key().to_owned(), value)))})
 }

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::Refusal;
 use super::guard::{ownership, rejection};
+use super::{CredentialChange, Refusal};
 use crate::cluster::{Location, Problem};
 use crate::intent::Intent;
 use crate::manifest::{Hook, Moment};
@@ -30,12 +30,26 @@ pub struct Hooks<'a> {
     pub inherited: Vec<HookStep<'a>>,
 }
 
-pub(super) fn plan<'a>(intent: Intent<'a>, observed: &'a Observed<'a>, refusals: &mut Vec<Refusal>) -> Hooks<'a> {
+pub(super) fn plan<'a>(
+    intent: Intent<'a>,
+    observed: &'a Observed<'a>,
+    credentials: &[CredentialChange],
+    refusals: &mut Vec<Refusal>,
+) -> Hooks<'a> {
     let mut hooks = Hooks::default();
     let in_set: HashSet<_> = intent.desired.objects.iter().map(|object| &object.id).collect();
     let (before, after) = intent.desired.occasion.map(|occasion| occasion.moments()).unzip();
     for HookTrial { hook, live, objection, .. } in &observed.hooks {
         let (object, id) = (&hook.object, &hook.object.id);
+        if !intent.is_due(hook) && !intent.desired.is_adoption {
+            let is_written = |other: &Hook| other.object.id == *id && intent.is_due(other);
+            let is_stale = credentials.iter().any(|change| change.key.secret() == *id)
+                && !in_set.contains(id)
+                && !intent.desired.hooks.iter().any(is_written);
+            let at = observed.kinds.destination(object).ok().filter(|_| is_stale);
+            hooks.before.extend(at.map(|at| HookStep { hook, at, disposable: true }));
+            continue;
+        }
         let unowned = live.as_ref().filter(|live| !live.is_owned_by(intent.owner));
         if let Some(live) = unowned.filter(|_| !intent.policy.take_ownership && !id.is_crd()) {
             refusals.push(ownership::not_owned(intent, id, live.managers().next()));

@@ -126,9 +126,9 @@ pub fn plan<'a>(
     let mut refusals = Vec::new();
     let deletions = deletions::plan(intent, before, observed, &mut refusals);
     let mut writes = writes::plan(intent, before, observed, &deletions.pruned(), &mut refusals);
-    let mut hooks = hooks::plan(intent, observed, &mut refusals);
     let credentials = credentials::plan(intent, observed, &deletions).map_err(|refusal| refusals.push(refusal));
     let credentials = credentials.unwrap_or_default();
+    let mut hooks = hooks::plan(intent, observed, &credentials, &mut refusals);
     let doubts = before.map(|before| guard::package::doubts(intent, &before.origin)).unwrap_or_default();
     if deletions.deletes_anything() {
         refusals.extend(doubts.iter().map(|doubt| doubt.clone().naming(deletions.pruned())));

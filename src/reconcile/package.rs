@@ -77,6 +77,7 @@ impl Job<'_> {
             revision: previous.rendered_as,
             is_recorded: succeeded
                 && (store.revision == previous.name() || previous.basis == Basis::Fixed && store.is_empty()),
+            is_fixed: previous.basis == Basis::Fixed,
             is_from_helm: previous.basis == Basis::Helm,
             is_same_chart: (&previous.origin.chart, &previous.origin.version) == (&origin.chart, &origin.version),
         });

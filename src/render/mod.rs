@@ -8,7 +8,7 @@ mod jinja;
 mod rendering;
 
 use anyhow::{Result, ensure};
-pub use calls::{Call, Generator, Nature, Position, Replay, Replayed, ValueId, fingerprint};
+pub use calls::{Call, Generator, NAME_FIELDS, Nature, Position, Replay, Replayed, ValueId, fingerprint};
 pub use capabilities::Capabilities;
 pub use go::{Refused, prepare};
 pub use rendering::{Content, Piece, Rendering, Trace, Verbatim};

@@ -27,9 +27,11 @@ struct Party<'a> {
 /// What two parties have to agree on besides their function, or `None` where the rule does not apply.
 type Rule = fn(&Party, &Landing) -> Option<[u64; 5]>;
 
-const RULES: [Rule; 12] = [
+const RULES: [Rule; 13] = [
     // Nothing changed.
     |it, at| Some([at.place, it.item, it.key, at.shape, 0]),
+    // The text names the account.
+    |it, at| (at.name != 0).then_some([at.place, it.item, at.name, at.key_word, at.nth as u64]),
     // The values changed which call prints which label.
     |it, at| it.is_site_shared.then_some([at.place, it.item, at.label, at.nth as u64, it.detail]),
     // An item without a name shows what it is called.
@@ -90,6 +92,7 @@ fn pair(old: &[Party], new: &[Party]) -> Vec<Option<usize>> {
                 let own = party.features(*rule, in_secrets).filter(|feature| news[feature] == Some(index));
                 let is_free = |other: &usize| {
                     !taken[*other]
+                        && !party.is_for_other_account(&old[*other])
                         && (in_secrets || !party.is_in_secret() || !old[*other].is_in_secret())
                         && (number < RULES.len() || party.is_in_loop() != old[*other].is_in_loop())
                 };
@@ -138,6 +141,16 @@ impl<'a> Party<'a> {
     fn is_in_secret(&self) -> bool {
         // The landings in Secrets come first.
         self.landings.first().is_some_and(|landing| landing.is_secret)
+    }
+
+    /// Whether the text of a field that both are in gives them different names, and none gives them the same.
+    fn is_for_other_account(&self, other: &Self) -> bool {
+        let named = |party: &Self| {
+            Vec::from_iter(party.landings.iter().filter(|at| at.name != 0).map(|at| (at.place, at.name)))
+        };
+        let (own, theirs) = (named(self), HashSet::<_>::from_iter(named(other)));
+        let places = HashSet::<_>::from_iter(theirs.iter().map(|(place, _)| place));
+        own.iter().any(|(place, _)| places.contains(place)) && !own.iter().any(|it| theirs.contains(it))
     }
 
     fn is_in_loop(&self) -> bool {

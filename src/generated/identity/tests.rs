@@ -64,7 +64,8 @@ fn an_item_is_known_by_its_key_its_name_or_what_is_printed_of_it() {
     let cases = [
         ("$name, $_ :=", "$name", "{bob: 1, dan: 1}", "{al: 1, bob: 2}"),
         ("", ".name", "[{name: bob, role: ro}, {name: dan}]", "[{name: al, role: ro}, {name: bob, role: rw}]"),
-        ("", ".account", "[{account: bob, role: ro}, {account: dan}]", "[{account: al, role: ro}, {account: bob}]"),
+        ("", ".who", "[{who: bob, role: ro}, {who: dan}]", "[{who: al, role: ro}, {who: bob}]"),
+        ("", ".user", "[{user: bob}, {user: dan, name: Ops}]", "[{user: al, name: Ops}, {user: bob, name: Bob}]"),
     ];
     for (variables, name, before, after) in cases {
         let entries = format!(
@@ -160,4 +161,27 @@ fn values_that_pass_through_a_whole_document_keep_their_keys() {
 
     assert!(["b", "c", "pem"].iter().all(|key| next.get(key) == first.get(key)));
     assert_eq!(next.generated.after.credentials.len(), 4);
+}
+
+#[test]
+fn a_list_in_a_text_names_its_accounts() {
+    let pipelines =
+        ["tpl (toYaml .Values.users) $", "tpl (toPrettyJson .Values.users) $", "tpl (toJson .Values.users) $"];
+    let values = |names: &[&str]| {
+        let user = |name: &&str| format!("{{username: {name}, role: reader, password: '{{{{ randAlpha 12 }}}}'}}");
+        format!("users: [{}]", Vec::from_iter(names.iter().map(user)).join(", "))
+    };
+    for pipeline in pipelines {
+        let entries = format!("all: |{{{{ {pipeline} | nindent 4 }}}}");
+        let of = |revision: &Revision, at: usize| {
+            crate::yaml::read_json("all", &revision.get("all")).unwrap()[0][at]["password"].clone()
+        };
+        let first = Revision::first(&entries, &values(&["admin", "guest"]));
+        for known in [first.clone(), first.recovered(&entries)] {
+            let next = known.with_values(&values(&["guest", "eve"]));
+
+            assert_eq!(of(&next, 0), of(&first, 1), "{pipeline}");
+            assert!(![0, 1].iter().any(|at| of(&first, *at) == of(&next, 1)), "{pipeline}");
+        }
+    }
 }

@@ -74,10 +74,13 @@ impl Pattern<'_> {
         texts.push(&applied[end..]);
         let theirs = label::between(&texts);
         let mut found = vec![None; own.len()];
-        for feature in [|it: &Label| it.long, |it: &Label| it.short, |it: &Label| it.context] {
-            let (ours, theirs) = (sole(&own, feature), sole(&theirs, feature));
-            for (index, other) in ours.iter().filter_map(|(feature, index)| index.zip(*theirs.get(feature)?)) {
-                found[index] = found[index].or(Some(candidates[other]));
+        let named = |it: &Label| if it.name == 0 { it.long } else { it.name ^ it.word };
+        for feature in [named, |it: &Label| it.long, |it: &Label| it.short, |it: &Label| it.context] {
+            let (ours, others) = (sole(&own, feature), sole(&theirs, feature));
+            for (index, other) in ours.iter().filter_map(|(feature, index)| index.zip(*others.get(feature)?)) {
+                let names = [own[index].name, theirs[other].name];
+                found[index] =
+                    found[index].or((names[0] == names[1] || names.contains(&0)).then_some(candidates[other]));
             }
         }
         found

@@ -12,6 +12,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use pair::{Pair, known_calls};
 use serde_json::Value as Json;
+pub use unexplained::note_dropped;
 use verify::contradicts_arguments;
 
 use super::replay::Traced;
@@ -68,6 +69,12 @@ impl<'a> Recovery<'a> {
         for (id, value) in self.original.values.iter().filter(|(_, value)| !value.landings.is_empty()) {
             if !store.values.contains_key(id) && !value.is_transient {
                 self.restore(&mut store, *id);
+            }
+        }
+        for (key, credentials) in &self.original.credentials {
+            for unrecovered in credentials.iter().filter(|credential| credential.values.is_empty()) {
+                let known = store.credentials.entry(key.clone()).or_default();
+                known.extend((!known.contains(unrecovered)).then(|| unrecovered.clone()));
             }
         }
         Step::Done(store)
@@ -129,9 +136,14 @@ impl<'a> Recovery<'a> {
         for (pair, applied) in pairs.iter().filter_map(|pair| Some((pair, pair.differing()?))) {
             let (form, calls) = (&forms[pair.shown.form], forms.calls([pair.shown.form]));
             let is_time = calls.iter().all(|call| traced.trace.calls[*call].nature() == Nature::Time) && !form.is_mixed;
+            let is_hashed_password = form.is_digest
+                && pair.field.id.is_secret()
+                && traced.trace.calls[form.first_call].position.included.is_none();
             // Otherwise the difference is, or may be, the chart's own change.
             let is_generated = calls.iter().any(|call| !known.contains(call))
-                && (self.is_same_chart || !form.is_mixed && applied.len() == pair.shown.text.len() || is_time);
+                && (self.is_same_chart
+                    || (!form.is_mixed || is_hashed_password) && applied.len() == pair.shown.text.len()
+                    || is_time);
             let value = ids[form.first_call].and_then(|id| store.values.get_mut(&id));
             if let (Origin::Derived(_), true, Some(value)) = (&form.origin, is_generated, value) {
                 let replacements = &mut value.stand_in.get_or_insert_default().replacements;

@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, HashSet};
 use super::Applied;
 use super::pair::Pair;
 use crate::generated::{Credential, Layers, SecretKey, Store, label};
+use crate::manifest::Set;
+use crate::secrets;
 
 /// `original` is the store that the recovery began with.
 pub fn note(original: &Store, store: &mut Store, pairs: &[Pair], applied: &Applied) {
@@ -35,4 +37,32 @@ pub fn note(original: &Store, store: &mut Store, pairs: &[Pair], applied: &Appli
     for (key, credentials) in unexplained.into_iter().filter(|(_, credentials)| !credentials.is_empty()) {
         store.credentials.entry(key).or_default().extend(credentials);
     }
+}
+
+/// Today's chart may no longer generate a password that the one behind `applied` did. Only the password itself can
+/// show that: `rendered` has the same values, and lacks it.
+pub fn note_dropped(store: &mut Store, applied: &Set, rendered: &Set) {
+    let rendered = SecretKey::all(rendered.all());
+    for (key, value) in SecretKey::all(applied.all()) {
+        let Some(now) = rendered.get(&key).filter(|now| **now != value) else { continue };
+        let (before, now) = (Layers::of(value), Layers::of(now));
+        let known =
+            store.credentials.get(&key).into_iter().flatten().flat_map(|credential| label::words(&credential.text));
+        let explained = HashSet::<_>::from_iter(known.chain(label::words(now.plain())));
+        let is_whole = label::words(before.plain()).len() == 1;
+        let lines =
+            before.plain().lines().filter(|line| is_whole || secrets::is_suggested_by(line) || line.contains("://"));
+        let dropped = lines.flat_map(label::words).filter(|word| looks_random(word) && !explained.contains(word));
+        let dropped =
+            Vec::from_iter(dropped.map(|word| Credential { text: word.into(), is_whole, ..Credential::default() }));
+        if !dropped.is_empty() {
+            store.credentials.entry(key).or_default().extend(dropped);
+        }
+    }
+}
+
+/// Random text switches between digits and the two cases far more often than words do, even in camel case.
+fn looks_random(word: &str) -> bool {
+    let classes = Vec::from_iter(word.chars().map(|c| (c.is_numeric(), c.is_uppercase())));
+    word.len() >= 8 && 4 * classes.windows(2).filter(|pair| pair[0] != pair[1]).count() > word.len()
 }

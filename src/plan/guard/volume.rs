@@ -38,6 +38,11 @@ pub fn left_behind(doomed: &[&Dropped], roots: &HashSet<String>, remains: &Remai
     left.collect()
 }
 
+/// Whether it is a claim or a volume, or makes claims.
+pub fn has_claims(Object { id, body, .. }: &Object) -> bool {
+    id.is_storage() || id.is("apps", "StatefulSet") && !items(&body["spec"]["volumeClaimTemplates"]).is_empty()
+}
+
 /// Something of the release's that stays and holds data, which only its generated passwords may open.
 pub fn staying_data<'a>(
     intent: Intent<'a>,
@@ -49,10 +54,7 @@ pub fn staying_data<'a>(
         Some(spared) => spared != Spared::NotOwned && is_stateful(&dropped.id),
         None => check(intent, dropped).is_some(),
     };
-    let has_claims = |it: &&Object| {
-        it.id.is_storage() || is_stateful(&it.id) && !items(&it.body["spec"]["volumeClaimTemplates"]).is_empty()
-    };
-    let in_set = intent.desired.objects.iter().filter(has_claims).map(|object| &object.id);
+    let in_set = intent.desired.objects.iter().filter(|object| has_claims(object)).map(|object| &object.id);
     let goes_with_namespace = |id: &&ObjectId| {
         let is_its = |(dropped, live): &(&Dropped, &Meta)| {
             dropped.id == ObjectId::of_namespace(&id.namespace) && intent.spares(&dropped.id, live).is_none()

@@ -7,7 +7,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 pub(super) use log::Log;
-pub use position::{Position, fingerprint};
+pub use position::{NAME_FIELDS, Position, fingerprint};
 use serde::{Deserialize, Serialize};
 
 use crate::gotemplate::sprig::{self, Moment};

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use crate::gotemplate::{Caller, List, Loop, Site, Value, fmt};
 
 /// The fields that name an item of a list, the likeliest first.
-const NAME_FIELDS: [&str; 8] = ["name", "username", "userName", "user", "login", "id", "key", "email"];
+pub const NAME_FIELDS: [&str; 9] = ["username", "userName", "user", "login", "account", "name", "email", "id", "key"];
 /// How much of an item is read. Some charts loop over whole contexts.
 const MAX_DEPTH: usize = 4;
 const MAX_SCALARS: usize = 256;

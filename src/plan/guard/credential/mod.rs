@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use jiff::Timestamp;
 
-use crate::generated::{self, Cause, Credential, Generated, Layers, SecretKey, Store, Target};
+use crate::generated::{self, Cause, Credential, Generated, Layers, SecretKey, Store, StoredValue, Target};
 use crate::plan::Refusal;
 use crate::render::{Nature, ValueId};
 use crate::secrets;
@@ -57,6 +57,8 @@ pub struct Request<'a> {
     /// Those under a key such as `password`, now and in the previous revision.
     pub secrets: &'a BTreeSet<String>,
     pub previous_secrets: &'a BTreeSet<String>,
+    /// Whether the set has claims, or StatefulSets that make them.
+    pub has_volumes: bool,
     pub now: Timestamp,
 }
 
@@ -70,10 +72,19 @@ pub fn check(request: &Request<'_>, changes: &[Change<'_>]) -> Result<Vec<Creden
             released.entry(id).or_insert(Cause::Reissued);
         }
     }
+    // A chart that renames a Secret or a key would give a volume that stays a new password.
+    let is_at_risk = request.has_volumes && before.package != after.package;
+    let is_new = |(id, value): &(&ValueId, &StoredValue)| {
+        !before.values.contains_key(id)
+            && value.nature() == Nature::Random
+            && value.landings.iter().any(|at| at.is_secret)
+    };
+    let newcomers = after.values.iter().filter(|_| is_at_risk).filter(is_new);
+    let newcomers = Newcomers::from_iter(newcomers.map(|(_, it)| (it.function.as_str(), it.arguments, it.item)));
     let (mut allowed, mut refused) = (Vec::new(), Vec::new());
     for compared in &compared {
         let key = compared.change.key.clone();
-        match compared.fate(request, &released) {
+        match compared.fate(request, &released, &newcomers) {
             Ok(fate) => allowed.extend(fate.map(|fate| CredentialChange { key, fate })),
             Err(Unasked) => refused.push(key),
         }
@@ -87,6 +98,9 @@ pub fn check(request: &Request<'_>, changes: &[Change<'_>]) -> Result<Vec<Creden
 }
 
 struct Unasked;
+
+/// The function, the arguments and the loop item of each new password.
+type Newcomers<'a> = HashSet<(&'a str, Option<u64>, u64)>;
 
 /// The generated parts of one key, before and after.
 struct Compared<'a> {
@@ -134,7 +148,12 @@ impl<'a> Compared<'a> {
         certificates(before, &self.lost).into_iter().filter(is_reissued).map(|(id, ..)| id).collect()
     }
 
-    fn fate(&self, request: &Request<'_>, released: &BTreeMap<ValueId, Cause>) -> Result<Option<Fate>, Unasked> {
+    fn fate(
+        &self,
+        request: &Request<'_>,
+        released: &BTreeMap<ValueId, Cause>,
+        newcomers: &Newcomers,
+    ) -> Result<Option<Fate>, Unasked> {
         let (Change { key, desired, is_owned, .. }, Generated { before, after, is_rollback, .. }) =
             (self.change, request.generated);
         let is_requested = request.targets.iter().any(|target| target.covers(key));
@@ -154,7 +173,11 @@ impl<'a> Compared<'a> {
                 _ => Ok(Some(if successors.is_empty() { Fate::Given } else { Fate::Overwritten })),
             };
         }
+        let accounts = HashSet::<_>::from_iter(successors.iter().map(|it| (it.item, it.name)));
         let items = HashSet::<_>::from_iter(successors.iter().map(|it| it.item));
+        let (mut leads, new_leads) =
+            (HashMap::<_, usize>::new(), HashSet::<_>::from_iter(successors.iter().map(|it| &it.lead)));
+        self.old.iter().for_each(|it| *leads.entry(&it.lead).or_default() += 1);
         let [old_values, new_values] = [(before, &self.old), (after, &self.new)]
             .map(|(store, all)| BTreeSet::from_iter(all.iter().flat_map(|it| random_values(store, it))));
         let has_fresh = !new_values.is_subset(&old_values);
@@ -164,20 +187,30 @@ impl<'a> Compared<'a> {
         });
         let rarer_words = std::cell::LazyCell::new(|| self.rarer_words());
 
+        let is_renamed = |lost: &Credential| {
+            lost.values
+                .iter()
+                .filter_map(|id| before.values.get(id))
+                .any(|it| newcomers.contains(&(it.function.as_str(), it.arguments, it.item)))
+        };
+
         let fate_of = |lost: &Credential| {
             let cause = before.with_inputs(&lost.values, |_| true).iter().find_map(|id| released.get(id).copied());
             let own = random_values(before, lost);
             let is_hash =
                 lost.values.iter().any(|id| before.values.get(id).is_some_and(|it| it.nature() == Nature::Salted));
-            let is_only = self.old.len() == 1;
-            let is_succeeded = items.contains(&lost.item)
+            let has_heir = match lost.name {
+                0 => items.contains(&lost.item),
+                name => accounts.contains(&(lost.item, name)) || accounts.contains(&(lost.item, 0)),
+            };
+            let is_succeeded = has_heir
                 || !successors.is_empty() && (lost.is_whole || lost.values.is_empty())
-                || is_only && successors.iter().any(|it| it.lead == lost.lead);
+                || lost.name == 0 && leads[&lost.lead] == 1 && new_leads.contains(&lost.lead);
             // The same random values, in a hash that other text went into.
             let is_rederived =
                 !own.is_empty() && (own.is_subset(&new_values) || !has_fresh) && (is_hash || is_same_package);
             match cause {
-                _ if desired.is_none() => Ok(Fate::Removed),
+                _ if desired.is_none() => (is_requested || !is_renamed(lost)).then_some(Fate::Removed).ok_or(Unasked),
                 _ if *is_rollback => Ok(Fate::RolledBack),
                 _ if is_requested => Ok(Fate::Rotated(Cause::Requested)),
                 _ if is_hash && own.is_empty() => Ok(Fate::Given),
@@ -202,7 +235,7 @@ impl<'a> Compared<'a> {
         let is_switched_off = generated.has_other_values && generated.before.package == generated.after.package;
         match () {
             _ if lost.is_whole => generated.has_other_values && self.desired.plain().trim().is_empty(),
-            _ if lost.item != 0 && generated.has_other_values => true,
+            _ if (lost.item != 0 || lost.name != 0) && generated.has_other_values => true,
             _ if word.is_empty() => is_switched_off,
             _ => rarer_words.contains(word),
         }

@@ -22,8 +22,15 @@ fn verdict(live: &Revision, next: &Revision, targets: &[Target]) -> Result<Vec<(
     let changes = Vec::from_iter(changes.filter(|change| change.desired != Some(change.live)));
     let (secrets, previous_secrets) = (&secrets::given(&next.given), &secrets::given(&live.given));
     let given = &secrets::scalars(&next.given);
-    let request =
-        Request { generated: &next.generated, targets, given, secrets, previous_secrets, now: Timestamp::now() };
+    let request = Request {
+        generated: &next.generated,
+        targets,
+        given,
+        secrets,
+        previous_secrets,
+        has_volumes: true,
+        now: Timestamp::now(),
+    };
     let allowed = check(&request, &changes).map_err(|refusal| refusal.to_string())?;
     Ok(allowed.into_iter().map(|change| (change.key.key().into(), change.fate)).collect())
 }
@@ -179,8 +186,22 @@ fn a_secret_that_is_taken_over_is_not_overwritten() {
         given: &[],
         secrets: &BTreeSet::new(),
         previous_secrets: &BTreeSet::new(),
+        has_volumes: true,
         now: Timestamp::now(),
     };
 
     assert!(check(&request, &[Change { key, live: &live, desired: Some(desired), is_owned: false }]).is_err());
+}
+
+#[test]
+fn a_chart_cannot_rename_the_password_of_a_volume() {
+    let live = Revision::first(PASSWORD, "");
+    assert_refused(&live, &live.next("b: '{{ randAlpha 12 }}'", ""), "a");
+}
+
+#[test]
+fn a_hashed_password_is_recovered_under_an_edited_chart() {
+    let entries = "a: 'key={{ print .Release.Name (randAlpha 32) | sha256sum }}'";
+    let (by_helm, edited) = (Revision::first(entries, ""), format!("{entries}\nb: new"));
+    assert_eq!(by_helm.recovered(&edited).next(&edited, "").get("a"), by_helm.get("a"));
 }

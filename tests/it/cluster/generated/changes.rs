@@ -168,3 +168,13 @@ fn many_password_hashes_are_ordinary() {
 
     assert_eq!(entry(&cluster, "keys", "users"), before);
 }
+
+#[test]
+fn a_charts_change_to_a_digest_rolls_the_pods() {
+    let sum = r#"sum: {{ print (include "shop/templates/keys.yaml" .) "one" | sha256sum | quote }}"#;
+    let cluster = installed(&everything(), sum);
+    let before = state(&cluster);
+    cluster.write("templates/web.yaml", reader(&sum.replace("one", "two")));
+    cluster.waybill("apply app").succeeds();
+    assert_ne!(state(&cluster).1, before.1);
+}

@@ -100,3 +100,14 @@ fn a_renamed_release_takes_the_secret_that_the_chart_leaves_out_because_it_exist
         assert_eq!(entry(&cluster, "keys", "a"), password);
     }
 }
+
+#[test]
+fn a_password_that_the_new_chart_no_longer_generates_is_not_replaced() {
+    let cluster = chart(&secret_of("keys", "config: password={{ randAlphaNum 40 }}"), "a: b");
+    cluster.helm("install app .").succeeds();
+    cluster.waybill("adopt app").succeeds();
+
+    cluster.write("templates/keys.yaml", secret_of("keys", "config: password=changeme"));
+
+    cluster.waybill("apply app").is_refused().stderr_has("/keys, key config");
+}

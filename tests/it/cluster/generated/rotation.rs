@@ -144,3 +144,34 @@ fn a_rollback_past_a_rotation_brings_the_old_values_back_for_good() {
 
     assert_eq!(state(&cluster).0, before);
 }
+
+#[test]
+fn a_hook_secret_that_is_not_due_follows_its_copies() {
+    let hook =
+        secret_of("hook", "a: x{{ $a }}").replace("metadata:", "metadata:\n  annotations: {helm.sh/hook: pre-install}");
+    let cluster = installed(&format!("{{{{ $a := randAlpha 9 }}}}{hook}{}", secret_of("keys", "a: x{{ $a }}")), "a: b");
+    let both = || ["hook", "keys"].map(|name| entry(&cluster, name, "a"));
+    let first = both();
+
+    cluster.waybill("apply app --regenerate=hook/a").succeeds();
+    assert!(both()[0] == both()[1] && both() != first);
+
+    cluster.waybill("rollback app").succeeds();
+    cluster.waybill("apply app --set replicas=2").succeeds();
+    assert_eq!(both(), first);
+}
+
+#[test]
+fn a_hash_is_rotated_with_a_password_that_the_chart_reads_back() {
+    let password = "{{ $a := $own.a | default (randAlpha 9 | b64enc) | b64dec }}";
+    let cluster = installed(
+        &format!("{OWN}{password}{}", secret_of("keys", "a: {{ quote $a }}\nhash: {{ htpasswd `me` $a | quote }}")),
+        "a: b",
+    );
+    cluster.waybill("apply app --set replicas=2").succeeds();
+    let before = entry(&cluster, "keys", "a");
+
+    cluster.waybill("apply app --set replicas=2 --regenerate=keys/hash").succeeds();
+
+    assert_ne!(entry(&cluster, "keys", "a"), before);
+}
