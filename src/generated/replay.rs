@@ -86,7 +86,11 @@ impl Replayer {
     }
 
     /// Takes that render. `None` asks for another. Unless `is_recovering`, no stand-in may show in a new way.
-    pub fn take(&mut self, set: Set, trace: Trace, is_recovering: bool) -> Result<Option<Traced>> {
+    pub fn take(&mut self, set: Set, mut trace: Trace, is_recovering: bool) -> Result<Option<Traced>> {
+        for call in &trace.forms.shared_calls {
+            let position = &mut trace.calls[*call].position;
+            (position.item, position.detail, position.is_counted, position.is_nameless) = (0, 0, false, false);
+        }
         let fields = field::find(&trace, &set, &self.namespace);
         let usages = landing::usages(&trace, &fields);
         let owners = identity::assign(&self.table.store, &trace.calls, &usages);

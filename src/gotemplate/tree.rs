@@ -30,6 +30,8 @@ pub struct Tree {
     pub(super) expressions: Vec<Expression>,
     /// Template names, and string constants that differ from their source.
     pub(super) strings: Vec<Key>,
+    /// Of the source, if that is a text given to `tpl`.
+    pub(super) checksum: u32,
     pub(super) main: Body,
     pub(super) definitions: Vec<(Key, Body)>,
 }

@@ -34,7 +34,7 @@ pub(super) fn plan(
         }
         for (key, live) in before {
             let desired = body["data"][key.key()].as_str().map(String::from);
-            changes.extend((desired.as_ref() != Some(&live)).then_some((key, live, desired, is_owned)));
+            changes.extend((desired.as_ref() != Some(&live)).then_some((key, live, desired, is_owned, body.is_null())));
         }
     };
     for trial in &observed.trials {
@@ -79,11 +79,12 @@ pub(super) fn plan(
     } else if changes.is_empty() {
         return Ok(Vec::new());
     }
-    let changes = changes.iter().map(|(key, live, desired, is_owned)| Change {
+    let changes = changes.iter().map(|(key, live, desired, is_owned, is_pruned)| Change {
         key: key.clone(),
         live,
         desired: desired.as_deref(),
         is_owned: *is_owned,
+        is_pruned: *is_pruned,
     });
     let request = Request {
         generated: &desired.generated,
@@ -91,7 +92,10 @@ pub(super) fn plan(
         given: &desired.revision.iter().flat_map(|revision| secrets::scalars(&revision.given)).collect::<Vec<_>>(),
         secrets: &desired.given_secrets,
         previous_secrets: &desired.previous_secrets,
-        has_volumes: desired.objects.iter().any(guard::volume::has_claims),
+        has_volumes: observed
+            .trials
+            .iter()
+            .any(|trial| trial.live.is_some() && guard::volume::has_claims(&trial.object)),
         now: observed.now,
     };
     credential::check(&request, &Vec::from_iter(changes))

@@ -60,8 +60,8 @@ const RULES: [Rule; 13] = [
     |it, _| (!it.is_in_secret()).then_some([it.item, it.key, 0, 0, 0]),
 ];
 
-/// An edit put a loop around the call, or took it away.
-const RESTRUCTURED: Rule = |it, at| (!it.is_site_shared).then_some([at.place, at.label, at.nth as u64, 0, 0]);
+/// An edit put a loop around the call, or its value came to serve all items of one.
+const RESTRUCTURED: Rule = |_, at| Some([at.place, at.label, at.nth as u64, 0, 0]);
 
 /// The stored value of each call whose result lands somewhere.
 pub fn assign(store: &Store, calls: &[Call], usages: &[Usage]) -> Vec<Option<ValueId>> {

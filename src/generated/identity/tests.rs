@@ -185,3 +185,28 @@ fn a_list_in_a_text_names_its_accounts() {
         }
     }
 }
+
+#[test]
+fn a_value_that_a_helper_remembers_belongs_to_no_item() {
+    let entries =
+        "{{ range .Values.apps }}{{ if not $.Values.kept }}{{ $_ := set $.Values `kept` (randAlpha 12) }}{{ end }}
+{{ . }}: '{{ $.Values.kept }}'{{ end }}";
+    let first = Revision::first(entries, "apps: [web]");
+    let next = first.with_values("apps: [api, web]");
+
+    assert_eq!([next.get("api"), next.with_values("apps: [web]").get("web")], [first.get("web"), first.get("web")]);
+}
+
+#[test]
+fn a_call_in_a_text_for_tpl_does_not_go_by_its_offset() {
+    let entries = "all: {{ tpl (toYaml .Values.keys) $ | quote }}";
+    let values = |keys: &[&str]| {
+        format!(
+            "keys: {{{}}}",
+            Vec::from_iter(keys.iter().map(|key| format!("{key}: '{{{{ randAlpha 12 }}}}'"))).join(",")
+        )
+    };
+    let first = Revision::first(entries, &values(&["cookie", "jwt"]));
+
+    assert!(first.with_values(&values(&["aaa", "cookie", "jwt"])).get("all").ends_with(&first.get("all")));
+}

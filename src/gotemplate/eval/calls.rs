@@ -100,6 +100,7 @@ impl Evaluator<'_> {
         }
         let tree =
             parse(source).map_err(|error| Failure::new(error.message).at(Place::in_text(source, error.span.start)))?;
+        let tree = Tree { checksum: adler2::adler32_slice(source.as_bytes()), ..tree };
         budget::keep(tree.bytes());
         Ok(self.texts.entry(source.clone()).or_insert(Rc::new(tree)).clone())
     }

@@ -110,7 +110,7 @@ impl Frame<'_> {
     }
 
     fn caller(&self, span: Span) -> Caller {
-        Caller { file: self.file, offset: span.start }
+        Caller { file: self.file, text: self.tree.checksum, offset: span.start }
     }
 
     fn span(&self, expression: u32) -> Span {
@@ -293,6 +293,7 @@ impl<'a> Evaluator<'a> {
         };
         let measured = self.trace.as_ref().and_then(|trace| trace.path.measured.clone());
         let measured = measured.filter(|list| Some(list.len() as i128) == count);
+        let first = self.trace.as_ref().map_or(0, |trace| trace.path.rounds + 1);
         let mut is_empty = true;
         for (key, item) in items {
             is_empty = false;
@@ -303,7 +304,7 @@ impl<'a> Evaluator<'a> {
             if let Some(Trace { path, .. }) = self.trace.as_deref_mut() {
                 let (item, measured) = (item.clone(), measured.clone());
                 path.rounds += 1;
-                path.loops.push(Loop { number: path.rounds, key, item, is_count: count.is_some(), measured });
+                path.loops.push(Loop { number: path.rounds, first, key, item, is_count: count.is_some(), measured });
             }
             let flow = self.nodes(frame, body, &item)?;
             if let Some(trace) = &mut self.trace {

@@ -44,13 +44,17 @@ pub struct Form {
 
 /// Every generated text of a render.
 #[derive(Debug, Default)]
-pub struct Forms(Vec<Form>);
+pub struct Forms {
+    all: Vec<Form>,
+    /// The calls that one round of a loop made and another printed, as when a helper remembers its result.
+    pub shared_calls: HashSet<usize>,
+}
 
 impl std::ops::Index<usize> for Forms {
     type Output = Form;
 
     fn index(&self, form: usize) -> &Form {
-        &self.0[form]
+        &self.all[form]
     }
 }
 
@@ -78,13 +82,13 @@ impl Forms {
             Origin::Base64(_, marks) => (marks.iter().map(|mark| mark.form).collect(), usize::MAX),
         };
         let mut first_call = call;
-        for source in sources.into_iter().map(|source| &self.0[source]) {
+        for source in sources.into_iter().map(|source| &self.all[source]) {
             first_call = first_call.min(source.first_call);
             is_digest |= source.is_digest;
             is_mixed |= source.is_mixed;
         }
-        self.0.push(Form { origin, first_call, is_digest, is_mixed });
-        self.0.len() - 1
+        self.all.push(Form { origin, first_call, is_digest, is_mixed });
+        self.all.len() - 1
     }
 }
 

@@ -44,6 +44,8 @@ pub(super) struct Trace {
     pub numbers: Vec<(i128, usize)>,
     /// The same for variables, by their slot.
     pub variables: HashMap<usize, (i128, usize)>,
+    /// For each call in a loop, the numbers of that loop's first round and of its own.
+    rounds: HashMap<usize, (usize, usize)>,
     /// Each value is held, so that no other can take its address.
     known: HashMap<*const (), (Value, Rc<[Mark]>)>,
     /// The size of what was added since the last sweep, less that of what the sweep left.
@@ -54,6 +56,7 @@ impl Trace {
     /// Notes the result of the host's call with this number.
     pub fn called(&mut self, call: usize, function: &str, result: &Value) {
         let form = self.forms.add(Origin::Call(call), false, false);
+        self.rounds.extend(self.path.loops.last().map(|round| (call, (round.first, round.number))));
         let range = generated_part(function, result.as_str().unwrap_or_default());
         self.mark_whole(result, range, form);
     }
@@ -193,6 +196,14 @@ impl Trace {
         };
         if let Some(Source { text, marks }) = self.source(&text) {
             out.replace_range(start.., &text);
+            // A text that collects the values of all rounds is no use of one by another.
+            if let [Mark { form, .. }] = marks[..]
+                && let call = self.forms[form].first_call
+                && let Some((first, number)) = self.rounds.get(&call)
+                && self.path.loops.iter().any(|round| round.first == *first && round.number != *number)
+            {
+                self.forms.shared_calls.insert(call);
+            }
             self.out.extend(marks.iter().map(|mark| mark.moved(0, start)));
         }
     }

@@ -20,6 +20,8 @@ pub struct Path {
 pub struct Caller {
     /// The file's position in the set, or `None` in a text given to `tpl`.
     pub file: Option<usize>,
+    /// The checksum of such a text.
+    pub text: u32,
     /// The byte at which the call starts.
     pub offset: u32,
 }
@@ -28,6 +30,8 @@ pub struct Caller {
 pub struct Loop {
     /// Tells it from every other round of the render.
     pub number: usize,
+    /// The number of the loop's first round.
+    pub first: usize,
     /// A map's key, or else the position.
     pub key: Value,
     /// The item.

@@ -78,7 +78,8 @@ impl Positions {
         let places = || callers.iter().chain([&site.place]);
         let mut content =
             |file: usize| *self.files.entry(file).or_insert_with(|| fingerprint(&site.files[file].source));
-        let chain = Vec::from_iter(places().map(|place| (place.file.map(&mut content), place.offset)));
+        let chain =
+            Vec::from_iter(places().map(|place| (place.file.map_or(place.text.into(), &mut content), place.offset)));
         position.site = fingerprint(&(site.template, site.function, chain));
         let names = places().filter_map(|place| Some(site.files[place.file?].name));
         let is_other_file = |name: &&str| *name != site.template && !crate::render::go::is_partial(name);

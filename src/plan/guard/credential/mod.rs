@@ -46,6 +46,8 @@ pub struct Change<'a> {
     /// `None` if the key goes.
     pub desired: Option<&'a str>,
     pub is_owned: bool,
+    /// Whether the whole Secret goes.
+    pub is_pruned: bool,
 }
 
 /// What the user has asked for.
@@ -57,7 +59,7 @@ pub struct Request<'a> {
     /// Those under a key such as `password`, now and in the previous revision.
     pub secrets: &'a BTreeSet<String>,
     pub previous_secrets: &'a BTreeSet<String>,
-    /// Whether the set has claims, or StatefulSets that make them.
+    /// Whether the set has live claims, or StatefulSets that make them.
     pub has_volumes: bool,
     pub now: Timestamp,
 }
@@ -72,14 +74,13 @@ pub fn check(request: &Request<'_>, changes: &[Change<'_>]) -> Result<Vec<Creden
             released.entry(id).or_insert(Cause::Reissued);
         }
     }
-    // A chart that renames a Secret or a key would give a volume that stays a new password.
-    let is_at_risk = request.has_volumes && before.package != after.package;
+    // To rename a Secret or a key would give a volume that stays a new password.
     let is_new = |(id, value): &(&ValueId, &StoredValue)| {
         !before.values.contains_key(id)
             && value.nature() == Nature::Random
             && value.landings.iter().any(|at| at.is_secret)
     };
-    let newcomers = after.values.iter().filter(|_| is_at_risk).filter(is_new);
+    let newcomers = after.values.iter().filter(|_| request.has_volumes).filter(is_new);
     let newcomers = Newcomers::from_iter(newcomers.map(|(_, it)| (it.function.as_str(), it.arguments, it.item)));
     let (mut allowed, mut refused) = (Vec::new(), Vec::new());
     for compared in &compared {
@@ -187,6 +188,8 @@ impl<'a> Compared<'a> {
         });
         let rarer_words = std::cell::LazyCell::new(|| self.rarer_words());
 
+        // Values that rename only a key name another account by it.
+        let is_other_account = is_same_package && !self.change.is_pruned;
         let is_renamed = |lost: &Credential| {
             lost.values
                 .iter()
@@ -210,7 +213,9 @@ impl<'a> Compared<'a> {
             let is_rederived =
                 !own.is_empty() && (own.is_subset(&new_values) || !has_fresh) && (is_hash || is_same_package);
             match cause {
-                _ if desired.is_none() => (is_requested || !is_renamed(lost)).then_some(Fate::Removed).ok_or(Unasked),
+                _ if desired.is_none() => {
+                    (is_requested || is_other_account || !is_renamed(lost)).then_some(Fate::Removed).ok_or(Unasked)
+                }
                 _ if *is_rollback => Ok(Fate::RolledBack),
                 _ if is_requested => Ok(Fate::Rotated(Cause::Requested)),
                 _ if is_hash && own.is_empty() => Ok(Fate::Given),

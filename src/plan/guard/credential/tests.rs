@@ -18,6 +18,7 @@ fn verdict(live: &Revision, next: &Revision, targets: &[Target]) -> Result<Vec<(
         key,
         live,
         is_owned: true,
+        is_pruned: false,
     });
     let changes = Vec::from_iter(changes.filter(|change| change.desired != Some(change.live)));
     let (secrets, previous_secrets) = (&secrets::given(&next.given), &secrets::given(&live.given));
@@ -190,7 +191,10 @@ fn a_secret_that_is_taken_over_is_not_overwritten() {
         now: Timestamp::now(),
     };
 
-    assert!(check(&request, &[Change { key, live: &live, desired: Some(desired), is_owned: false }]).is_err());
+    assert!(
+        check(&request, &[Change { key, live: &live, desired: Some(desired), is_owned: false, is_pruned: false }])
+            .is_err()
+    );
 }
 
 #[test]

@@ -155,3 +155,15 @@ fn a_value_that_is_switched_off_is_not_replaced_unasked() {
     cluster.waybill("apply app --set db=true --regenerate=keys").succeeds();
     assert_eq!(entry(&cluster, "keys", "a").len(), 21);
 }
+
+#[test]
+fn the_secret_of_a_volume_is_not_renamed_unasked() {
+    let cluster = installed(
+        &(secret_of("db-{{ .Values.host }}", "a: x{{ randAlpha 9 }}") + &manifests(&[&claim("data")])),
+        "a: b",
+    );
+
+    cluster.waybill("apply app --prune --set host=b").is_refused().stderr_has("/db-a, key a");
+
+    cluster.waybill("apply app --prune --set host=b --regenerate=db-a").succeeds();
+}
