@@ -26,12 +26,16 @@ pub struct Desired {
     pub origin: Origin,
     /// All hooks, due or not.
     pub hooks: Vec<Hook>,
+    /// The hooks of the previous revision.
+    pub previous_hooks: Vec<Hook>,
     /// Hooks that are no longer rendered, and whose objects stay.
     pub finished_hooks: BTreeSet<ObjectId>,
     /// Which hooks are due, if any.
     pub occasion: Option<Occasion>,
     /// The revision to record, unless the newest one stands.
     pub revision: Option<Revision>,
+    /// The earlier revision whose set that has.
+    pub restores: Option<u32>,
     /// Helm's revisions, if this run adopts its release.
     pub imported: Vec<(Revision, Summary)>,
     /// Whether the live objects only change hands, whatever they hold.
@@ -157,6 +161,8 @@ pub struct Policy {
     pub rollback_on_failure: bool,
     /// The run undoes one that failed.
     pub is_undo: bool,
+    /// The objects that were there before that run.
+    pub spared: BTreeSet<ObjectId>,
     /// How many revisions are kept. 0 keeps all.
     pub history_max: u32,
     /// The user's words for the new revision.
@@ -259,7 +265,7 @@ impl<'a> Intent<'a> {
         let named_crd = id.is_crd() && policy.with_crds;
         if !live.is_owned_by(self.owner) {
             Some(Spared::NotOwned)
-        } else if !policy.prune {
+        } else if !policy.prune || policy.spared.contains(id) {
             Some(Spared::NotPruning)
         } else if id.is_crd() && policy.keep_crds && !named_crd {
             Some(Spared::GivenUp)

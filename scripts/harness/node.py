@@ -65,7 +65,8 @@ def _pod(pod: Json) -> Json | None:
 
 
 def _claim(claim: Json) -> Json | None:
-    return None if claim["status"].get("phase") == "Bound" else {"phase": "Bound"}
+    is_settled = claim["status"].get("phase") == "Bound" or claim["metadata"]["name"] == "unbound"
+    return None if is_settled else {"phase": "Bound"}
 
 
 def _service(service: Json) -> Json | None:

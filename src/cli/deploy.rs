@@ -116,7 +116,13 @@ impl Running {
     ) -> Result<T> {
         let outcome = connection.with_release(name, async |client, owner| {
             let report = &Progress::default();
-            let session = &Session { client, report, timeout: self.timeout, backup_dir: self.backup_dir() };
+            let session = &Session {
+                client,
+                report,
+                timeout: self.timeout,
+                backup_dir: self.backup_dir(),
+                is_executing: false.into(),
+            };
             Job { session, owner, goal, policy, purpose }.run(|plan| conclude(plan, owner)).await
         });
         outcome.map_err(|error| match goal {

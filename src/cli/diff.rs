@@ -14,12 +14,13 @@ use super::helm_diff::HelmDiff;
 use super::inputs::{Inputs, Subject};
 use super::output::{BOLD, CYAN, Format, GREEN, RED, YELLOW, paint, tell};
 use super::{naming, outcome};
-use crate::diff::{self, Change, Effect, Summary};
+use crate::diff::{self, Change, Effect, HookChange, Summary};
 use crate::intent::Policy;
 use crate::manifest::ObjectId;
 use crate::observe::Detail;
-use crate::plan::CredentialChange;
+use crate::plan::{CredentialChange, Refusals};
 use crate::reconcile::{Goal, Purpose, Terms};
+use crate::words::count;
 
 #[derive(Args)]
 #[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true, disable_help_subcommand = true)]
@@ -75,6 +76,7 @@ pub(super) struct Comparing {
 #[derive(Serialize)]
 struct Comparison {
     changes: Vec<Change>,
+    hooks: Vec<HookChange>,
     credentials: Vec<Credential>,
     summary: Summary,
 }
@@ -101,22 +103,34 @@ impl Diff {
 
 impl Comparing {
     pub fn run(&self, connection: &Connection, name: &str, goal: Goal<'_>, policy: Policy) -> Result<ExitCode> {
-        let (policy, purpose) = (Policy { hooks: !self.no_hooks, ..policy }, Purpose::Preview(Detail::Show));
-        let (comparison, kept) = self.running.run(connection, name, goal, &policy, purpose, |plan, owner| {
-            let credentials = plan.credentials.iter().map(|CredentialChange { key, fate }| {
-                let ObjectId { namespace, name, .. } = key.secret();
-                Credential { namespace, name, key: key.key().into(), reason: outcome::reason(*fate) }
-            });
-            let comparison = Comparison {
-                changes: diff::changes(plan, self.show_secrets),
-                credentials: credentials.collect(),
-                summary: Summary::of(plan),
-            };
-            (comparison, outcome::hooks(plan).chain(outcome::kept(plan, owner, connection)).collect::<Vec<_>>())
-        })?;
+        let policy = Policy { hooks: !self.no_hooks, ..policy };
+        let outcome = self.show(connection, name, goal, &policy);
+        // The change is still worth seeing where only an immutable field stands in its way.
+        if outcome.as_ref().is_err_and(|error| error.downcast_ref().is_some_and(Refusals::need_only_recreate)) {
+            self.show(connection, name, goal, &Policy { recreate: true, ..policy })?;
+        }
+        Ok(ExitCode::from(if outcome? && self.exit_code { 2 } else { 0 }))
+    }
+
+    /// Tells whether there are changes.
+    fn show(&self, connection: &Connection, name: &str, goal: Goal<'_>, policy: &Policy) -> Result<bool> {
+        let (comparison, kept) =
+            self.running.run(connection, name, goal, policy, Purpose::Preview(Detail::Show), |plan, owner| {
+                let credentials = plan.credentials.iter().map(|CredentialChange { key, fate }| {
+                    let ObjectId { namespace, name, .. } = key.secret();
+                    Credential { namespace, name, key: key.key().into(), reason: outcome::reason(*fate) }
+                });
+                let comparison = Comparison {
+                    changes: diff::changes(plan, self.show_secrets),
+                    hooks: diff::hooks(plan, self.show_secrets),
+                    credentials: credentials.collect(),
+                    summary: Summary::of(plan),
+                };
+                (comparison, outcome::hooks(plan).chain(outcome::kept(plan, owner, connection)).collect::<Vec<_>>())
+            })?;
         kept.iter().for_each(|line| tell(line));
         self.output.print(&comparison, || comparison.to_text())?;
-        Ok(ExitCode::from(if self.exit_code && comparison.summary.has_changes() { 2 } else { 0 }))
+        Ok(comparison.summary.has_changes() || !comparison.hooks.is_empty())
     }
 }
 
@@ -124,13 +138,20 @@ impl Comparison {
     fn to_text(&self) -> String {
         let mut text = String::new();
         let mut line = |style, line: &str| text.extend([paint(style, line), "\n".into()]);
-        for Change { action, id, notes, diff, .. } in &self.changes {
+        let objects = self.changes.iter().map(|Change { action, id, notes, diff, .. }| {
             let (verb, before, after) = match action {
                 Effect::Create => ("create", "/dev/null".into(), format!("rendered {id}")),
                 Effect::Change => ("change", format!("live {id}"), format!("rendered {id}")),
                 Effect::Prune => ("prune", format!("live {id}"), "/dev/null".into()),
             };
-            line(BOLD, &format!("{verb} {id}"));
+            (format!("{verb} {id}"), &notes[..], before, after, diff)
+        });
+        let hooks = self.hooks.iter().map(|HookChange { id, runs, diff }| {
+            let heading = format!("{} hook {id}", if *runs { "run" } else { "change" });
+            (heading, &[][..], format!("previous {id}"), format!("rendered {id}"), diff)
+        });
+        for (heading, notes, before, after, diff) in objects.chain(hooks) {
+            line(BOLD, &heading);
             notes.iter().for_each(|note| line(YELLOW, &format!("# {note}")));
             if !diff.is_empty() {
                 line(BOLD, &format!("--- {before}\n+++ {after}"));
@@ -145,7 +166,12 @@ impl Comparison {
         for Credential { namespace, name, key, reason } in &self.credentials {
             line(YELLOW, &format!("credential Secret {namespace}/{name}, key {key}: {reason}"));
         }
-        line(BOLD, &self.summary.to_string());
+        let hooks = if self.hooks.is_empty() {
+            String::new()
+        } else {
+            format!(", and {} to run or change", count(self.hooks.len(), "hook"))
+        };
+        line(BOLD, &format!("{}{hooks}", self.summary));
         text
     }
 }

@@ -40,6 +40,9 @@ pub(super) struct Render {
     /// Leave out all hooks
     #[arg(long)]
     no_hooks: bool,
+    /// Succeed although the package yields no objects
+    #[arg(long)]
+    allow_empty: bool,
     /// A file of at least 16 random bytes, with which Jinja workloads roll when a Secret changes
     #[arg(long, value_name = "FILE", env = "WAYBILL_DIGEST_KEY_FILE")]
     digest_key_file: Option<PathBuf>,
@@ -68,6 +71,10 @@ impl Render {
         output::warn_of(&rendering.warnings);
         let with_calls = (!rendering.trace.calls.is_empty()).then(|| rendering.pieces.clone());
         let mut set = rendering.into_set(&owner, &|_| None)?;
+        ensure!(
+            self.allow_empty || !set.objects.is_empty(),
+            "the package yields no objects, and a controller would prune everything\nhelp: pass --allow-empty if that is intended"
+        );
         set.hooks.retain(|_| !self.no_hooks);
         let mut varying =
             with_calls.map_or(Ok(Vec::new()), |pieces| generated::varying(&set, &pieces, &loaded, &context))?;

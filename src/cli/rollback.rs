@@ -14,6 +14,9 @@ pub(super) struct Rollback {
     name: String,
     /// The revision to go back to [default: the last deployed one before the newest]
     revision: Option<u32>,
+    /// Leave the CRDs as they are
+    #[arg(long, conflicts_with = "with_crds")]
+    skip_crds: bool,
     #[command(flatten)]
     writing: Writing,
     #[command(flatten)]
@@ -22,7 +25,7 @@ pub(super) struct Rollback {
 
 impl Rollback {
     pub(super) fn run(&self, connection: &Connection) -> Result<()> {
-        let goal = Goal::Rollback(self.revision.filter(|number| *number != 0));
+        let goal = Goal::Rollback { revision: self.revision.filter(|number| *number != 0), with_crds: !self.skip_crds };
         self.executing.run(connection, &self.name, goal, self.writing.policy().for_rollback()).map(drop)
     }
 }

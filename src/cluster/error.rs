@@ -145,6 +145,11 @@ impl ApiError {
         self.message.contains("typed live object") || self.message.contains("failed to convert live object")
     }
 
+    /// Whether another Service has the port or the address.
+    pub fn is_about_allocation(&self) -> bool {
+        self.message.contains("already allocated")
+    }
+
     /// Whether a create or a replacement may succeed where server-side apply failed so.
     pub fn may_be_about_apply(&self) -> bool {
         let is_too_large =

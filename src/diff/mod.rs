@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::manifest::ObjectId;
+use crate::manifest::{Hook, ObjectId};
 use crate::plan::{Action, Plan, Step, Write};
 use crate::{fields, yaml};
 
@@ -39,6 +39,18 @@ pub struct Change {
     /// What the hunks do not show.
     pub notes: Vec<String>,
     /// The hunks, in unified format.
+    pub diff: String,
+}
+
+/// A hook that will run, or whose content changes.
+#[derive(Debug, Serialize)]
+pub struct HookChange {
+    /// Its object.
+    #[serde(flatten)]
+    pub id: ObjectId,
+    /// Whether this run runs it.
+    pub runs: bool,
+    /// How it differs from the previous revision's, in unified format.
     pub diff: String,
 }
 
@@ -117,6 +129,26 @@ pub fn changes(plan: &Plan<'_>, show_secrets: bool) -> Vec<Change> {
         }
     };
     plan.steps().map(change).collect()
+}
+
+/// One entry for each hook that runs or changes.
+pub fn hooks(plan: &Plan<'_>, show_secrets: bool) -> Vec<HookChange> {
+    let (previous, current) = plan.hook_versions();
+    let mut redactor = plan.redactor();
+    redactor.add_objects(previous.iter().map(|hook| (&hook.object.id, &hook.object.body)));
+    let change = |hook: &Hook| {
+        let id = &hook.object.id;
+        let earlier = previous.iter().filter(|it| it.object.id == *id).max_by_key(|it| it.moments == hook.moments);
+        let (mut before, mut after) = (earlier.map(|it| it.object.body.clone()), Some(hook.object.body.clone()));
+        let runs = plan.hooks.before.iter().chain(&plan.hooks.after).any(|step| std::ptr::eq(step.hook, hook));
+        (runs || before != after).then(|| {
+            if !show_secrets {
+                mask::conceal(id, &mut before, &mut after, &redactor);
+            }
+            HookChange { id: id.clone(), runs, diff: hunks(before, after) }
+        })
+    };
+    current.iter().filter_map(change).collect()
 }
 
 fn states<'a>(step: &'a Step<'a>) -> [Option<&'a Value>; 2] {

@@ -10,6 +10,7 @@ mod migrate;
 mod records;
 mod retry;
 mod stages;
+mod undo;
 mod write;
 
 use std::cell::{Cell, RefCell};
@@ -31,6 +32,7 @@ pub(crate) use event::patiently;
 pub use event::{Event, Report, Verb};
 pub use finalizers::await_absence;
 use stages::Progress;
+pub use undo::Found;
 
 /// The bounds and outlets of a run.
 pub struct Session<'a> {
@@ -42,6 +44,8 @@ pub struct Session<'a> {
     pub timeout: Duration,
     /// Where other people's objects are saved before they are deleted.
     pub backup_dir: Option<PathBuf>,
+    /// Whether a plan is being carried out, which frees its lock before it gives in to a signal.
+    pub is_executing: Cell<bool>,
 }
 
 /// Whether a plan was carried out.
@@ -59,6 +63,11 @@ pub enum Execution {
 #[derive(Debug, thiserror::Error)]
 #[error("{0:#}")]
 pub struct Halted(pub anyhow::Error);
+
+/// A run was interrupted or lost its lock, and so may write no more.
+#[derive(Debug, thiserror::Error)]
+#[error("{0:#}")]
+pub struct Aborted(pub anyhow::Error);
 
 #[derive(Clone, Copy)]
 struct Run<'a> {
@@ -112,13 +121,13 @@ pub async fn execute(
     };
     let outcome = tokio::select! {
         biased;
-        lost = lock.hold() => return Err(lost),
-        () = &mut interrupted => Err(anyhow!("interrupted; run the same command to finish")),
+        lost = lock.hold() => return Err(Aborted(lost).into()),
+        () = &mut interrupted => Err(Aborted(anyhow!("interrupted; run the same command to finish")).into()),
         outcome = run.work() => outcome.map_err(|error| Halted(error).into()),
     };
     let ending = async {
         match outcome {
-            Ok(()) => run.finish(lock).await.map(|()| Execution::Done),
+            Ok(()) => run.finish(lock).await.map(|()| Execution::Done).map_err(|error| Aborted(error).into()),
             Err(error) => {
                 let error = run.give_up(lock, error).await;
                 if is_outdated.get() { error.downcast().map(Execution::Overtaken) } else { Err(error) }
@@ -187,7 +196,7 @@ fn all_of(results: impl IntoIterator<Item = Result<()>>) -> Result<()> {
 }
 
 /// Resolves on Ctrl-C or SIGTERM.
-async fn interruption() {
+pub(crate) async fn interruption() {
     #[cfg(unix)]
     if let Ok(mut terminate) = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate()) {
         return tokio::select! { _ = terminate.recv() => {}, _ = tokio::signal::ctrl_c() => {} };

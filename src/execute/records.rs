@@ -20,7 +20,8 @@ impl Run<'_> {
         all_of(imported.await)?;
         let revision = async {
             let Some(revision) = &desired.revision else { return Ok(()) };
-            let summary = Summary::of(revision, Ending::Pending, format!("{:.0}", client.now()));
+            let mut summary = Summary::of(revision, Ending::Pending, format!("{:.0}", client.now()));
+            (summary.restores, summary.is_adoption) = (desired.restores, desired.is_adoption);
             self.stored.replace(Some(history.store(client, revision, summary).await?));
             Ok(())
         };

@@ -12,7 +12,7 @@ use crate::manifest::{ObjectId, Owner, items, text};
 pub use marks::{marked, marking};
 pub use set::present_in;
 pub use takeover::{LAST_APPLIED, Takeover};
-pub use whole::{as_applied, may_diverge, replace};
+pub use whole::{as_applied, may_diverge, replace, restore};
 pub use yielding::yield_to_others;
 
 /// An object's entries, one for each manager.

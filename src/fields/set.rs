@@ -85,7 +85,7 @@ pub fn covers(set: &Value, object: &Value, pointer: &str) -> bool {
             let selecting = set.as_object()?.iter().find(|(key, _)| position(key, object) == Some(index));
             Some((selecting?.1, &object[index]))
         }
-        Err(_) => Some((set.get(format!("f:{step}"))?, &object[step])),
+        Err(_) => Some((set.get(format!("f:{}", step.replace("~1", "/")))?, &object[step.replace("~1", "/")])),
     });
     found.is_some()
 }

@@ -27,6 +27,17 @@ pub async fn replace(
     }
 }
 
+/// Gives `live` the content of `original` again.
+pub async fn restore(
+    client: &Client,
+    at: &Location,
+    live: &Value,
+    original: &Value,
+    owner: &Owner,
+) -> Result<Value, ApiError> {
+    client.json_patch(at, &operations(live, original, Mode::Commit), owner.manager(), Mode::Commit).await
+}
+
 /// Whether the result of an apply may differ from what a first install gives.
 pub fn may_diverge(before: &Value, after: &Value, rendered: &Value, owner: &Owner) -> bool {
     let (old, new) = (applied_by(before, owner.manager()), applied_by(after, owner.manager()));

@@ -6,6 +6,9 @@ use super::{entries, managers_of, set};
 use crate::cluster::Meta;
 use crate::manifest::{Object, Owner, items, text};
 
+/// JSON pointers to fields that keep their live value, with commas or line breaks between them.
+const IGNORED_FIELDS: &str = "waybill.dev/ignore-fields";
+
 /// `object` without the fields that others rightly manage on `live`, or `None` if there are none.
 pub fn yield_to_others(object: &Object, live: &Value, owner: &Owner) -> Option<Object> {
     let mut yielded = injected_bundles(object, live, owner);
@@ -27,13 +30,70 @@ pub fn yield_to_others(object: &Object, live: &Value, owner: &Owner) -> Option<O
     {
         yielded.push((String::new(), "rules"));
     }
-    (!yielded.is_empty()).then(|| {
+    let mut kept = platform_additions(object, live);
+    let listed =
+        object.annotation(IGNORED_FIELDS).into_iter().flat_map(|paths| paths.split([',', '\n'])).map(str::trim);
+    kept.extend(
+        listed
+            .filter(|path| path.starts_with('/'))
+            .filter_map(|path| Some((path.to_owned(), live.pointer(path)?.clone()))),
+    );
+    kept.retain(|(path, value)| object.body.pointer(path).is_some_and(|rendered| rendered != value));
+    (!yielded.is_empty() || !kept.is_empty()).then(|| {
         let mut object = object.clone();
+        for (path, value) in kept {
+            let is_theirs =
+                |entry: &Value| entry["manager"] != owner.manager() && set::covers(&entry["fieldsV1"], live, &path);
+            let (parent, key) = path.rsplit_once('/').unwrap_or_default();
+            match object.body.pointer_mut(parent).and_then(Value::as_object_mut) {
+                // A field that only the release owns would go if the release dropped it.
+                Some(fields) if live.pointer(&path) == Some(&value) && entries(live).iter().any(is_theirs) => {
+                    fields.shift_remove(&key.replace("~1", "/").replace("~0", "~"));
+                }
+                _ => object.body.pointer_mut(&path).into_iter().for_each(|field| *field = value.clone()),
+            }
+        }
         for (parent, key) in yielded {
             object.body.pointer_mut(&parent).and_then(Value::as_object_mut).map(|map| map.shift_remove(key));
         }
         object
     })
+}
+
+/// Rendered lists that the platform adds to, each with those additions. One manager owns such a list whole.
+fn platform_additions(object: &Object, live: &Value) -> Vec<(String, Value)> {
+    let with = |rendered: &Value, live: &Value, is_added: &dyn Fn(&Value) -> bool| {
+        let added = items(live).iter().filter(|it| is_added(it) && !items(rendered).contains(it));
+        Value::from_iter(items(rendered).iter().chain(added).cloned())
+    };
+    let mut lists = Vec::new();
+    if object.id.is("", "ServiceAccount") {
+        // OpenShift's pull secret for its own registry. It cuts a long account name short.
+        let is_added = |secret: &Value| text(&secret["name"]).contains("-dockercfg-");
+        lists.push((
+            "/imagePullSecrets".into(),
+            with(&object.body["imagePullSecrets"], &live["imagePullSecrets"], &is_added),
+        ));
+    }
+    for (index, webhook) in items(&object.body["webhooks"]).iter().enumerate() {
+        // AKS keeps webhooks away from its own namespaces.
+        let is_added = |it: &Value| {
+            it["operator"] != "In" && matches!(text(&it["key"]), "control-plane" | "kubernetes.azure.com/managedby")
+        };
+        let twin = items(&live["webhooks"]).iter().find(|other| other["name"] == webhook["name"]);
+        let is_enforced = entries(live).iter().any(|entry| entry["manager"] == "admissionsenforcer");
+        let mut selector = webhook["namespaceSelector"].clone();
+        let expressions = twin
+            .map(|twin| with(&selector["matchExpressions"], &twin["namespaceSelector"]["matchExpressions"], &is_added));
+        if let Some(expressions) =
+            expressions.filter(|all| is_enforced && selector.is_object() && !items(all).is_empty())
+        {
+            selector["matchExpressions"] = expressions;
+            lists.push((format!("/webhooks/{index}/namespaceSelector"), selector));
+        }
+    }
+    lists.retain(|(_, list)| *list != Value::Array(Vec::new()));
+    lists
 }
 
 /// The places of rendered CA bundles that a controller has replaced. A hand edit is no injection.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use serde_json::Value;
 
 use super::{GroupKind, HOOK_ANNOTATION, Hook, Moment, Object, ObjectId, Owner, Scope, built_in, normalize, text};
@@ -54,10 +54,7 @@ pub fn assemble(
 ) -> Result<Set> {
     let (set, problems) = gather(documents, owner, discovered);
     match problems.as_slice() {
-        [] => ensure!(
-            !set.objects.is_empty(),
-            "the package yields no objects\nhelp: to remove a release, use `waybill uninstall`"
-        ),
+        [] => {}
         [problem] => bail!("{problem}"),
         _ => bail!("the manifests have {} problems\n  {}", problems.len(), problems.join("\n  ")),
     }

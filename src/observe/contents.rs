@@ -102,3 +102,30 @@ pub(super) async fn claims(client: &Client, mut namespaces: BTreeSet<String>) ->
     });
     Ok(lists.await.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
 }
+
+/// The same, for as far as the user may list them.
+pub(super) async fn claims_if_allowed(
+    client: &Client,
+    mut namespaces: BTreeSet<String>,
+) -> Result<Vec<Claim>, ApiError> {
+    if namespaces.remove("") {
+        match claims(client, [String::new()].into()).await {
+            Err(error) if error.problem() == Problem::Unauthorized => {}
+            everywhere => return everywhere,
+        }
+    }
+    let lists =
+        concurrently(namespaces, async |namespace| or_none_if_forbidden(claims(client, [namespace].into()).await));
+    Ok(lists.await.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
+}
+
+/// The Namespaces that have an owner, if the user may list them.
+pub(super) async fn owned_namespaces(client: &Client) -> Result<Vec<Meta>, ApiError> {
+    let mut all = or_none_if_forbidden(client.list_meta(&Collection::core("namespaces", "")).await)?;
+    all.retain(|namespace| !namespace.owner_references.is_empty());
+    Ok(all)
+}
+
+fn or_none_if_forbidden<T>(listed: Result<Vec<T>, ApiError>) -> Result<Vec<T>, ApiError> {
+    listed.or_else(|error| if error.problem() == Problem::Unauthorized { Ok(Vec::new()) } else { Err(error) })
+}

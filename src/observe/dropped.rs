@@ -37,7 +37,11 @@ pub struct Remains {
     pub dropped: Vec<Dropped>,
     /// The claims that a deletion might cascade to.
     pub claims: Result<Vec<Claim>, ApiError>,
-    /// The owners of all occupants and claims.
+    /// The namespaces in which a StatefulSet or a custom resource is deleted. The empty name stands for all.
+    pub likely_owners_in: BTreeSet<String>,
+    /// The Namespaces that have an owner, if a deletion might cascade to one.
+    pub namespaces: Vec<Meta>,
+    /// The owners of all occupants, claims and those Namespaces.
     pub lineage: Lineage,
     /// The uids of the release's objects that are still in the set.
     pub staying: HashSet<String>,
@@ -96,8 +100,8 @@ pub(super) async fn inspect(
         })
         .collect();
     let dropped = concurrently(tasks, async |(mut dropped, doomed, probe)| {
-        let is_credential = dropped.id.is_secret() && !intent.policy.uninstall;
-        if doomed && let Err(error) = dropped.look_closer(client, kinds, probe, is_credential, detail).await {
+        if doomed && let Err(error) = dropped.look_closer(client, kinds, probe, !intent.policy.uninstall, detail).await
+        {
             dropped.live = Err(error);
         }
         dropped
@@ -105,16 +109,38 @@ pub(super) async fn inspect(
     .await;
 
     let occupants = || dropped.iter().flat_map(|dropped| dropped.occupants.iter().flatten());
-    let resources = dropped.iter().filter(|crd| crd.id.is_crd()).flat_map(|crd| crd.occupants.iter().flatten());
     let namespaces = dropped.iter().filter(|one| one.id.is_namespace() && is_doomed(&one.id, &one.live));
-    claim_namespaces.extend(resources.map(|resource| resource.id.namespace.clone()));
+    claim_namespaces.extend(resources_of(&dropped).map(|resource| resource.id.namespace.clone()));
     claim_namespaces.extend(namespaces.map(|namespace| namespace.id.name.clone()));
-    let claims = contents::claims(client, claim_namespaces).await;
+    // Any object may own a claim, and a cluster-wide one a Namespace. Few do, so these need no further rights.
+    let doomed = dropped.iter().filter(|one| is_doomed(&one.id, &one.live)).map(|one| &one.id.namespace);
+    let mut others = BTreeSet::from_iter(doomed.chain(resources_of(&dropped).map(|one| &one.id.namespace)).cloned());
+    let is_cluster_wide = others.contains("");
+    others.retain(|name| !claim_namespaces.contains(name) && !claim_namespaces.contains(""));
+    let (claims, further, namespaces) = futures::join!(
+        contents::claims(client, claim_namespaces.clone()),
+        contents::claims_if_allowed(client, others),
+        async { if is_cluster_wide { contents::owned_namespaces(client).await } else { Ok(Vec::new()) } },
+    );
+    let claims = claims.and_then(|mut claims| {
+        claims.extend(further?);
+        claims.sort_by(|a, b| a.id.cmp(&b.id));
+        claims.dedup_by(|a, b| a.id == b.id);
+        namespaces.as_ref().map(|_| claims).map_err(Clone::clone)
+    });
+    let namespaces = namespaces.unwrap_or_default();
 
     let ours = dropped.iter().filter_map(|dropped| dropped.live.as_ref().ok()?.as_ref()).map(|live| &live.uid);
-    let metas = occupants().map(|occupant| &occupant.meta).chain(claims.iter().flatten().map(|claim| &claim.meta));
+    let metas = occupants()
+        .map(|occupant| &occupant.meta)
+        .chain(claims.iter().flatten().map(|claim| &claim.meta))
+        .chain(&namespaces);
     let lineage = Lineage::trace(client, kinds.catalog, metas, &ours.chain(&staying).cloned().collect()).await;
-    Remains { dropped, claims, lineage, staying }
+    Remains { dropped, claims, likely_owners_in: claim_namespaces, namespaces, lineage, staying }
+}
+
+fn resources_of(dropped: &[Dropped]) -> impl Iterator<Item = &Occupant> {
+    dropped.iter().filter(|crd| crd.id.is_crd()).flat_map(|crd| crd.occupants.iter().flatten())
 }
 
 impl Dropped {
@@ -123,14 +149,18 @@ impl Dropped {
         client: &Client,
         kinds: &Kinds<'_>,
         probe: bool,
-        is_credential: bool,
+        is_prune: bool,
         detail: Detail,
     ) -> Result<(), ApiError> {
         let id = &self.id;
         let Some(served) = kinds.catalog.find(&id.group_kind())? else { return Ok(()) };
         let at = self.at.clone().unwrap_or_else(|| served.locate(id));
-        let needs_content =
-            detail == Detail::Show || id.is_storage() || id.is_crd() || is_credential || id.is("apps", "StatefulSet");
+        let needs_content = detail == Detail::Show
+            || id.is_storage()
+            || id.is_crd()
+            || matches!(id.kind.as_str(), "Service" | "Ingress") && is_prune
+            || id.is_secret() && is_prune
+            || id.is("apps", "StatefulSet");
         let (body, objection) =
             futures::join!(async { if needs_content { client.get::<Value>(&at).await } else { Ok(None) } }, async {
                 if probe { client.objection_to_deleting(&at).await } else { None }

@@ -79,6 +79,11 @@ impl Lineage {
         self.goes(uid, roots, true, DEEPEST) && !self.goes(uid, &HashSet::new(), false, DEEPEST)
     }
 
+    /// The same, if no owner that cannot be read is taken for one of them.
+    pub fn cascades_to(&self, uid: &str, roots: &HashSet<String>) -> bool {
+        self.goes_with(uid, roots) && self.may_cascade_to(uid, roots)
+    }
+
     fn goes(&self, uid: &str, roots: &HashSet<String>, if_unreadable: bool, depth: usize) -> bool {
         roots.contains(uid)
             || match self.0.get(uid) {

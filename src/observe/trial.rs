@@ -269,9 +269,7 @@ impl<'a> Bench<'a, '_> {
     /// An object must not be deleted for a successor that the server will not take. Only the name may be in its way.
     async fn try_recreating(&self, object: &Object, at: &Location) -> Result<(), ApiError> {
         match self.client.create::<Partial>(at.collection(), &object.body, Mode::DryRun).await {
-            Err(error) if error.problem() != Problem::Conflict && !error.message.contains("already allocated") => {
-                Err(error)
-            }
+            Err(error) if error.problem() != Problem::Conflict && !error.is_about_allocation() => Err(error),
             _ => Ok(()),
         }
     }

@@ -127,6 +127,7 @@ pub(super) fn plan<'a>(
         }
     }
     refusals.extend(guard::volume::cascades(intent, &deletions, remains));
+    refusals.extend(guard::volume::namespace_cascades(intent, &deletions, remains));
     // Once their StatefulSet is gone, only the inventory tells whose they are.
     let is_earlier = |id: &&ObjectId| intent.policy.uninstall && left_now.iter().all(|kept| kept.id != **id);
     let reason = "a StatefulSet of the release made it, and it may hold data";

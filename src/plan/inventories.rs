@@ -56,5 +56,5 @@ pub(super) fn plan(
         status: if uninstall { Status::Uninstalling } else { Status::Applying },
         ..after.clone()
     };
-    (ahead, (after.all().count() > 0 || deletions.keeps_generated).then_some(after))
+    (ahead, (!uninstall || after.all().count() > 0 || deletions.keeps_generated).then_some(after))
 }

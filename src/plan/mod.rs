@@ -15,7 +15,7 @@ use std::collections::HashSet;
 
 use crate::cluster::Location;
 use crate::intent::{Desired, Intent, Occasion};
-use crate::manifest::{ObjectId, Stage};
+use crate::manifest::{Hook, ObjectId, Stage};
 use crate::observe::{Observed, Trial};
 use crate::release::{Inventory, Record, Status};
 use crate::secrets::Redactor;
@@ -109,6 +109,11 @@ impl<'a> Plan<'a> {
         self.ahead.status == Status::Uninstalling
     }
 
+    /// The hooks of the previous revision, and those of the desired set.
+    pub fn hook_versions(&self) -> (&'a [Hook], &'a [Hook]) {
+        (&self.desired.previous_hooks, &self.desired.hooks)
+    }
+
     /// Finds what is secret in the desired set, unchanged objects too.
     pub fn redactor(&self) -> Redactor {
         self.desired.redactor()
@@ -125,12 +130,23 @@ pub fn plan<'a>(
     let before = record.map(|record| &record.inventory);
     let mut refusals = Vec::new();
     let deletions = deletions::plan(intent, before, observed, &mut refusals);
-    let mut writes = writes::plan(intent, before, observed, &deletions.pruned(), &mut refusals);
+    let mut writes = writes::plan(
+        intent,
+        before,
+        observed,
+        &Vec::from_iter(deletions.deleted().map(|removal| removal.dropped)),
+        &mut refusals,
+    );
     let credentials = credentials::plan(intent, observed, &deletions).map_err(|refusal| refusals.push(refusal));
     let credentials = credentials.unwrap_or_default();
     let mut hooks = hooks::plan(intent, observed, &credentials, &mut refusals);
     let doubts = before.map(|before| guard::package::doubts(intent, &before.origin)).unwrap_or_default();
     if deletions.deletes_anything() {
+        if intent.desired.objects.is_empty() && !intent.policy.uninstall && intent.desired.restores.is_none() {
+            let refusal =
+                Refusal::new("the package yields no objects; pruning would delete").naming(deletions.pruned());
+            refusals.push(refusal.help("to remove a release, use `waybill uninstall`"));
+        }
         refusals.extend(doubts.iter().map(|doubt| doubt.clone().naming(deletions.pruned())));
     }
     if !denied.is_empty() {
@@ -156,7 +172,8 @@ pub fn plan<'a>(
     let is_foundation =
         |(stage, write): &(Stage, Write<'_>)| *stage == Stage::Definitions && write.action == Action::Create;
     let (foundations, others): (Vec<_>, Vec<_>) = writes.steps.into_iter().partition(is_foundation);
-    let awaited = intent.desired.objects.iter().filter(|_| intent.policy.wait);
+    let awaited =
+        intent.desired.objects.iter().filter(|object| intent.policy.wait && !writes.expired.contains(&object.id));
     let admission_first = writes.waits_for_admission || deletions.webhooks_first;
 
     Ok(Plan {
@@ -169,7 +186,7 @@ pub fn plan<'a>(
         foundations: foundations.into_iter().map(|(_, write)| Step::Write(write)).collect(),
         hooks,
         awaited: awaited.filter_map(|object| Some((&object.id, observed.kinds.destination(object).ok()?))).collect(),
-        stages: order::arrange(others, restarts.into_iter().chain(deletions.steps), admission_first),
+        stages: order::arrange(others, restarts.into_iter().chain(deletions.steps), admission_first, &writes.rivals),
         warnings: writes.warnings,
         credentials,
         keeps_generated: deletions.keeps_generated,

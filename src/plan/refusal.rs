@@ -10,18 +10,24 @@ pub struct Refusal {
     problem: String,
     details: Vec<String>,
     help: Option<String>,
+    is_lifted_by_recreate: bool,
 }
 
 impl Refusal {
     /// States the problem.
     pub fn new(problem: impl Into<String>) -> Self {
-        Self { problem: problem.into(), details: Vec::new(), help: None }
+        Self { problem: problem.into(), details: Vec::new(), help: None, is_lifted_by_recreate: false }
     }
 
     /// Adds a line for each thing at stake.
     pub fn naming(mut self, details: impl IntoIterator<Item = impl ToString>) -> Self {
         self.details.extend(details.into_iter().map(|detail| detail.to_string()));
         self
+    }
+
+    /// Adds `--recreate` as the way out, with what it then does.
+    pub fn unless_recreated(self, effect: &str) -> Self {
+        Self { is_lifted_by_recreate: true, ..self.help(format!("pass --recreate to {effect}")) }
     }
 
     /// Adds the way out.
@@ -49,6 +55,11 @@ impl Refusals {
     /// The problems alone.
     pub fn problems(&self) -> String {
         self.0.iter().map(Refusal::to_string).collect::<Vec<_>>().join("\nerror: ")
+    }
+
+    /// Whether `--recreate` lifts them all.
+    pub fn need_only_recreate(&self) -> bool {
+        self.0.iter().all(|refusal| refusal.is_lifted_by_recreate)
     }
 
     /// Refusals for the same problem become one. Their details may quote values, so they are redacted.

@@ -3,13 +3,13 @@
 use std::collections::{HashMap, HashSet};
 
 use super::guard::dependency::{Changes, Wait};
-use super::guard::{compatibility, immutable, node_port, ownership, rejection, schema, size};
+use super::guard::{collision, compatibility, immutable, node_port, ownership, rejection, schema, size, volume};
 use super::{Action, Refusal, Write};
 use crate::cluster::Problem;
 use crate::crd::{Definition, Rules};
 use crate::intent::Intent;
 use crate::manifest::{ObjectId, Stage};
-use crate::observe::{Observed, Outcome, Trial};
+use crate::observe::{Dropped, Observed, Outcome, Trial};
 use crate::release::{Inventory, Status};
 
 #[derive(Default)]
@@ -20,13 +20,17 @@ pub(super) struct Writes<'a> {
     pub create_namespace: bool,
     /// Whether some write is refused by a webhook or policy that this run changes or prunes.
     pub waits_for_admission: bool,
+    /// The pruned objects that have to go before the writes.
+    pub rivals: HashSet<&'a ObjectId>,
+    /// Jobs that have run, and that their TTL has removed.
+    pub expired: HashSet<&'a ObjectId>,
 }
 
 pub(super) fn plan<'a>(
     intent: Intent<'a>,
     before: Option<&Inventory>,
     observed: &'a Observed<'a>,
-    pruned: &[&ObjectId],
+    doomed: &[&'a Dropped],
     refusals: &mut Vec<Refusal>,
 ) -> Writes<'a> {
     let mut writes = Writes::default();
@@ -48,7 +52,8 @@ pub(super) fn plan<'a>(
     }
     refusals.extend(node_port::check(&intent.desired.objects, intent.policy));
 
-    let changes = Changes::new(intent, &observed.trials, pruned);
+    let pruned = Vec::from_iter(doomed.iter().map(|dropped| &dropped.id));
+    let changes = Changes::new(intent, &observed.trials, &pruned);
     let pruned: HashSet<&ObjectId> = pruned.iter().copied().collect();
     let mut compiled = HashMap::new();
     for trial in &observed.trials {
@@ -60,6 +65,15 @@ pub(super) fn plan<'a>(
                 continue;
             }
         };
+        let deployed = before.filter(|before| before.status == Status::Deployed);
+        let vanished = action == Action::Create && deployed.is_some_and(|before| before.objects.contains(&object.id));
+        let has_ttl = object.id.is("batch", "Job") && object.body["spec"]["ttlSecondsAfterFinished"].is_number();
+        if vanished && has_ttl && intent.desired.occasion.is_none() {
+            writes.expired.insert(&object.id);
+            writes.unchanged += 1;
+            continue;
+        }
+        refusals.extend(volume::scale_down(intent, trial));
         let new_crd = observed
             .kinds
             .crd_of(&object.id)
@@ -88,6 +102,12 @@ pub(super) fn plan<'a>(
                 }
                 None
             }
+            Outcome::Rejected(error) if !collision::rivals(object, error, doomed).is_empty() => {
+                let rivals = collision::rivals(object, error, doomed);
+                refusals.extend((!intent.policy.recreate).then(|| collision::refusal(object, &rivals)));
+                writes.rivals.extend(rivals);
+                Some(Wait::OwnStage)
+            }
             Outcome::Rejected(error) => changes.excuse(trial, error, new_crd.is_some()).or_else(|| {
                 refusals.push(rejection::of_write(object, error));
                 None
@@ -100,8 +120,6 @@ pub(super) fn plan<'a>(
         writes.warnings.extend(size::warning(object));
         writes.waits_for_admission |= wait == Some(Wait::Admission);
         let stage = if wait == Some(Wait::Admission) { Stage::CustomResources } else { object.stage() };
-        let deployed = before.filter(|before| before.status == Status::Deployed);
-        let vanished = action == Action::Create && deployed.is_some_and(|before| before.objects.contains(&object.id));
         let drift = vanished || !trial.overridden.is_empty();
         let migrates = matches!(&trial.stored, Some(Ok(stored)) if stored.needs_migration);
         let deferred = wait.is_some();

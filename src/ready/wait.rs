@@ -12,7 +12,7 @@ use tokio::time::{Instant, timeout};
 use super::health::{Health, takes_time};
 use super::logs::last_lines;
 use super::{Scene, silence, workloads};
-use crate::cluster::{Client, Collection, Location};
+use crate::cluster::{Client, Collection, Location, concurrently};
 use crate::execute::{Event, Report, patiently};
 use crate::manifest::ObjectId;
 use crate::words::{count, some_of};
@@ -42,7 +42,10 @@ pub async fn await_ready(
     deadline: Instant,
     targets: &[Target<'_>],
 ) -> Result<()> {
-    let targets: Vec<_> = targets.iter().filter(|target| takes_time(target.id)).collect();
+    let targets = concurrently(targets.iter().filter(|target| takes_time(target.id)), async |target| {
+        (!awaits_consumer(client, target).await).then_some(target)
+    });
+    let targets: Vec<_> = targets.await.into_iter().flatten().collect();
     let (started, silent) = (client.now(), RefCell::new(HashSet::new()));
     let judge = |id: &ObjectId, live: Option<&Value>| match live {
         Some(live) => {
@@ -91,6 +94,20 @@ pub async fn await_ready(
         message += &format!("\n  and {} more", culprits.len() - EXPLAINED);
     }
     Err(anyhow!(client.redact(&message)))
+}
+
+/// Whether it is a claim that is bound only once a pod uses it. Such a pod's workload is waited for anyway.
+async fn awaits_consumer(client: &Client, target: &Target<'_>) -> bool {
+    let claim = if target.id.is_claim() { client.get::<Value>(&target.at).await.ok().flatten() } else { None };
+    let Some(class) = claim
+        .as_ref()
+        .filter(|it| it["status"]["phase"] == "Pending")
+        .and_then(|it| it["spec"]["storageClassName"].as_str())
+    else {
+        return false;
+    };
+    let class = client.get::<Value>(&Collection::new("storage.k8s.io", "v1", "storageclasses", "").named(class)).await;
+    class.is_ok_and(|class| class.is_some_and(|class| class["volumeBindingMode"] == "WaitForFirstConsumer"))
 }
 
 /// Waits until a Job or a Pod has run to its end. If it fails, the error has its pod's reason and last log lines.

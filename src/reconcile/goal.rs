@@ -18,8 +18,13 @@ use crate::{rollout, secrets};
 pub enum Goal<'a> {
     /// A package with its values.
     Package(&'a Loaded, Terms),
-    /// An earlier revision, or else the last deployed one before the newest.
-    Rollback(Option<u32>),
+    /// The set of an earlier revision.
+    Rollback {
+        /// Which, or else the last deployed one before the newest.
+        revision: Option<u32>,
+        /// Whether its CRDs go back too.
+        with_crds: bool,
+    },
     /// What Helm deployed last, with or without the CRDs in the chart's `crds/`.
     Adoption {
         /// Whether those CRDs are adopted too.
@@ -67,7 +72,7 @@ impl Job<'_> {
         }
         let mut desired = match self.goal {
             Goal::Package(loaded, terms) => self.rendered(catalog, past, loaded, terms).await?,
-            Goal::Rollback(number) => self.rolled_back(past, number).await?,
+            Goal::Rollback { revision, with_crds } => self.rolled_back(past, revision, with_crds).await?,
             Goal::Adoption { with_crds } => as_served(self.adopted(catalog, past, with_crds).await?, catalog)?,
             Goal::Test => self.only_hooks(past, Occasion::Test).await?,
             Goal::Nothing => self.only_hooks(past, Occasion::Uninstall).await?,
@@ -79,7 +84,7 @@ impl Job<'_> {
         Ok(desired)
     }
 
-    async fn rolled_back(&self, past: &Past, wanted: Option<u32>) -> Result<Desired> {
+    async fn rolled_back(&self, past: &Past, wanted: Option<u32>, with_crds: bool) -> Result<Desired> {
         let history = &past.history;
         let (latest, earlier) = history.summaries.split_last().ok_or_else(|| NotFound(self.owner.clone()))?;
         // After a rollback that did not finish, the same command must mean the same revision.
@@ -87,22 +92,22 @@ impl Job<'_> {
             || earlier.iter().rfind(|summary| summary.ending == Ending::Deployed).map(|summary| summary.number);
         let is_open = |it: &Inventory| it.status == Status::Applying && it.revision == latest.number;
         let has_ended = latest.ending == Ending::Deployed && !past.record.iter().any(|it| is_open(&it.inventory));
-        let unfinished = latest.description.strip_prefix(ROLLBACK).filter(|_| !has_ended);
-        let number = wanted.or_else(|| unfinished?.parse().ok()).or_else(last_good);
+        let number = wanted.or(latest.restores.filter(|_| !has_ended)).or_else(last_good);
         let number = number
             .with_context(|| format!("release {:?} has no earlier revision that was deployed", self.owner.name()))?;
-        let revision = history.load(self.session.client, number).await?;
-        let description = format!("{ROLLBACK}{number}");
+        let mut revision = history.load(self.session.client, number).await?;
+        revision.set.objects.retain(|object| with_crds || !object.id.is_crd());
+        let description = format!("Rollback to {number}");
         let revision = Revision { number: history.next_number(), description, ..revision };
         let generated = Generated { is_rollback: true, ..Generated::unchanged(past.generated.store()?) };
-        Ok(Desired { generated, ..Desired::of(revision, Some(Occasion::Rollback)) })
+        Ok(Desired { generated, restores: Some(number), ..Desired::of(revision, Some(Occasion::Rollback)) })
     }
 
     pub(super) async fn adopted(&self, catalog: &Catalog, past: &Past, with_crds: bool) -> Result<Desired> {
         let (client, owner) = (self.session.client, self.owner);
         if !past.helm.is_live() {
             // The records are retired last, so all that can be missing is the final write.
-            let adopted = past.history.latest().filter(|latest| latest.description == ADOPTION);
+            let adopted = past.history.latest().filter(|latest| latest.is_adoption);
             let adopted = adopted.with_context(|| {
                 format!("Helm has no release {:?} in namespace {:?}", owner.name(), owner.namespace())
             })?;
@@ -133,7 +138,7 @@ impl Job<'_> {
         Ok(Desired {
             imported,
             adopting,
-            ..Desired::of(Revision { number, description: ADOPTION.into(), ..running }, None)
+            ..Desired::of(Revision { number, description: "Adopted from Helm".into(), ..running }, None)
         })
     }
 
@@ -196,6 +201,3 @@ fn as_served(mut adoption: Desired, catalog: &Catalog) -> Result<Desired> {
     }
     Ok(Desired { is_adoption: true, ..adoption })
 }
-
-const ROLLBACK: &str = "Rollback to ";
-const ADOPTION: &str = "Adopted from Helm";

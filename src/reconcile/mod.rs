@@ -3,21 +3,23 @@
 mod goal;
 mod package;
 
+use std::cell::RefCell;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 pub use goal::Goal;
 use goal::ManagedByHelm;
 pub use package::{Reuse, Terms};
 use tokio::time::{Instant, sleep};
 
 use crate::cluster::Client;
-use crate::execute::{Event, Execution, Halted, Session, await_absence, execute};
+use crate::execute::{Aborted, Event, Execution, Found, Halted, Session, await_absence, execute, interruption};
 use crate::intent::{Intent, Policy};
 use crate::manifest::Owner;
 use crate::observe::{self, Detail, Observed};
-use crate::plan::{Plan, plan};
+use crate::plan::{Plan, Refusals, plan};
 use crate::release::{History, Past, Record};
+use crate::words::count;
 
 /// How often a run that was overtaken halfway is planned again.
 const MOST_STOPS: u32 = 8;
@@ -49,19 +51,25 @@ pub struct Job<'a> {
 impl Job<'_> {
     /// `conclude` sees the plan that counted.
     pub async fn run<T>(&self, conclude: impl Fn(&Plan<'_>) -> T) -> Result<T> {
-        let mut outcome = self.attempt(&conclude).await;
+        let found = &RefCell::new(None);
+        let mut outcome = self.interruptible(self.attempt(&conclude, found)).await;
         if let Some(helm) = outcome.as_ref().err().and_then(|error| error.downcast_ref())
             && let Some(with_crds) = self.adoption_needed(helm).await?
         {
             let policy = &self.policy.clone().for_adoption();
-            Job { goal: Goal::Adoption { with_crds }, policy, ..*self }.attempt(&|_| ()).await?;
-            outcome = self.attempt(&conclude).await;
+            Job { goal: Goal::Adoption { with_crds }, policy, ..*self }.attempt(&|_| (), &RefCell::default()).await?;
+            outcome = self.attempt(&conclude, found).await;
         }
         match outcome {
-            Err(error) if error.is::<Halted>() && self.policy.rollback_on_failure => Err(match self.undo().await {
-                Ok(undone) => anyhow!("{error:#}\n{undone}"),
-                Err(second) => anyhow!("{error:#}\nerror: undoing the run failed too: {second:#}"),
-            }),
+            Err(error) if error.is::<Halted>() && self.policy.rollback_on_failure => {
+                Err(match self.undo(found.take().unwrap_or_default()).await {
+                    Ok(undone) => anyhow!("{error:#}\n{undone}"),
+                    Err(second) => anyhow!("{error:#}\nerror: undoing the run failed too: {second:#}"),
+                })
+            }
+            Err(error) if error.is::<Aborted>() && self.policy.rollback_on_failure => {
+                bail!("{error:#}\nThe run was not undone. Run it again, or use `waybill rollback`.")
+            }
             Err(error) if error.is::<Halted>() && !matches!(self.goal, Goal::Test) => {
                 bail!("{error:#}\nThe run stopped here. The inventory lists every object, so it is safe to run again.")
             }
@@ -73,7 +81,9 @@ impl Job<'_> {
     async fn adoption_needed(&self, helm: &ManagedByHelm) -> Result<Option<bool>> {
         match (self.goal, helm.unfinished) {
             (Goal::Package(_, terms), _) if self.policy.take_ownership => {
-                Job { purpose: Purpose::Preview(Detail::Decide), ..*self }.attempt(&|_| ()).await?;
+                Job { purpose: Purpose::Preview(Detail::Decide), ..*self }
+                    .attempt(&|_| (), &RefCell::default())
+                    .await?;
                 Ok(Some(!terms.skip_crds))
             }
             (Goal::Nothing, Some(unfinished)) => {
@@ -84,27 +94,60 @@ impl Job<'_> {
         }
     }
 
-    async fn undo(&self) -> Result<String> {
+    /// Once one release of an `uninstall` has taken its lock, a signal no longer ends the process by itself.
+    async fn interruptible<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let mut work = std::pin::pin!(work);
+        if !self.policy.uninstall {
+            return work.await;
+        }
+        loop {
+            tokio::select! {
+                biased;
+                () = interruption() => ensure!(self.session.is_executing.get(), "interrupted"),
+                outcome = &mut work => return outcome,
+            }
+        }
+    }
+
+    async fn undo(&self, found: Found) -> Result<String> {
+        let Session { client, report, .. } = *self.session;
+        report.event(Event::Note("The run failed, and is being undone."));
+        let given_back = found.give_back(client, self.owner).await?;
         let policy = Policy {
             with_crds: false,
             delete_foreign: false,
             with_namespaces: false,
             with_volumes: false,
+            take_ownership: false,
             is_undo: true,
+            spared: found.listed,
             ..self.policy.clone().for_rollback()
         };
-        let history = History::read(self.session.client, self.owner).await?;
-        let (goal, policy, undone) = match history.last_deployed().map(|deployed| deployed.number) {
-            Some(number) => (Goal::Rollback(Some(number)), policy, format!("rolled back to revision {number}")),
-            None => (Goal::Nothing, Policy { uninstall: true, ..policy }, "uninstalled".into()),
+        let undo = async |goal, policy: &Policy| {
+            Job { goal, policy, ..*self }.attempt(&|plan| plan.kept.len(), &RefCell::default()).await
         };
-        self.session.report.event(Event::Note("The run failed, and is being undone."));
-        let kept = Job { goal, policy: &policy, ..*self }.attempt(&|plan| plan.kept.len()).await?;
-        Ok(format!("The release was {undone}, with {} kept.", crate::words::count(kept, "object")))
+        let (kept, undone) = match History::read(client, self.owner).await?.last_deployed().map(|it| it.number) {
+            Some(number) => match undo(Goal::Rollback { revision: Some(number), with_crds: true }, &policy).await {
+                // The workloads must still go back where a CRD cannot.
+                Err(error) if error.is::<Refusals>() => {
+                    let kept = undo(Goal::Rollback { revision: Some(number), with_crds: false }, &policy).await;
+                    (kept.map_err(|_| error)?, format!("rolled back to revision {number}, but for its CRDs"))
+                }
+                kept => (kept?, format!("rolled back to revision {number}")),
+            },
+            None => (undo(Goal::Nothing, &Policy { uninstall: true, ..policy }).await?, "uninstalled".into()),
+        };
+        let given_back = if given_back == 0 {
+            String::new()
+        } else {
+            format!(" It gave back {} that it had taken over.", count(given_back, "object"))
+        };
+        Ok(format!("The release was {undone}, with {} kept.{given_back}", count(kept, "object")))
     }
 
-    /// Plans without the lock, and again whenever another run got in between.
-    async fn attempt<T>(&self, conclude: &dyn Fn(&Plan<'_>) -> T) -> Result<T> {
+    /// Plans without the lock, and again whenever another run got in between. `found` gets the state that the
+    /// first plan to be carried out saw.
+    async fn attempt<T>(&self, conclude: &dyn Fn(&Plan<'_>) -> T, found: &RefCell<Option<Found>>) -> Result<T> {
         let Session { client, report, timeout, .. } = *self.session;
         let (mut deadline, mut stops) = (Instant::now() + timeout, 0);
         loop {
@@ -144,7 +187,15 @@ impl Job<'_> {
             }
             plan.warnings.iter().for_each(|warning| report.event(Event::Warning(warning)));
             let execution = match self.purpose {
-                Purpose::Execute => execute(self.session, &catalog, intent, &past, &plan).await,
+                Purpose::Execute => {
+                    if stops == 0 && self.policy.rollback_on_failure {
+                        found.replace(Some(Found::before(&plan, record)));
+                    }
+                    self.session.is_executing.set(true);
+                    let execution = execute(self.session, &catalog, intent, &past, &plan).await;
+                    self.session.is_executing.set(false);
+                    execution
+                }
                 Purpose::Preview(_) => Ok(Execution::Done),
             };
             client.take_warnings().iter().for_each(|warning| report.event(Event::Warning(warning)));

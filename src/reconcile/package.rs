@@ -62,7 +62,12 @@ impl Job<'_> {
             "release {release:?} exists already\nhelp: use `waybill upgrade`"
         );
 
-        let loaded = terms.applied_to(loaded, previous.as_ref());
+        // The values of a run that failed may be why it did.
+        let deployed = match history.last_deployed().filter(|_| !succeeded && terms.reuse != Reuse::Never) {
+            Some(deployed) => Some(history.load(client, deployed.number).await?),
+            None => None,
+        };
+        let loaded = terms.applied_to(loaded, deployed.as_ref().or(previous.as_ref()));
         let number = previous.as_ref().map_or(1, |previous| previous.number + 1);
         let context = Context { is_upgrade: exists, revision: number, ..observe::context(self.owner, catalog) };
         let chart = &loaded.package.metadata;
@@ -98,6 +103,7 @@ impl Job<'_> {
         let seal_key = previous.as_ref().map(|previous| previous.seal_key.clone()).unwrap_or_default();
         let (previous_name, is_fixed) = (previous.as_ref().map(Revision::name), generated.after.is_empty());
         let previous_secrets = previous.as_ref().map(|previous| secrets::given(&previous.given)).unwrap_or_default();
+        let previous_hooks = previous.iter().flat_map(|previous| previous.set.hooks.clone()).collect();
         let desired = match previous {
             Some(previous) if unchanged && previous.origin == origin && succeeded => {
                 Desired { objects: set.objects, hooks: set.hooks, origin, seal_key, ..Desired::default() }
@@ -130,7 +136,7 @@ impl Job<'_> {
             let name = desired.revision.as_ref().map(Revision::name).or(previous_name);
             Rc::make_mut(&mut generated.after).revision = name.unwrap_or_default();
         }
-        Ok(Desired { generated, stores_generated, finished_hooks, previous_secrets, ..desired })
+        Ok(Desired { generated, stores_generated, finished_hooks, previous_secrets, previous_hooks, ..desired })
     }
 }
 

@@ -42,6 +42,12 @@ pub struct Summary {
     pub description: String,
     /// The chart.
     pub origin: Origin,
+    /// The revision that a rollback went back to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restores: Option<u32>,
+    /// Whether an adoption made it.
+    #[serde(default, rename = "isAdoption", skip_serializing_if = "std::ops::Not::not")]
+    pub is_adoption: bool,
     parts: usize,
 }
 
@@ -49,7 +55,16 @@ impl Summary {
     /// For a revision that is about to be stored.
     pub fn of(revision: &Revision, ending: Ending, created: String) -> Self {
         let Revision { number, description, origin, .. } = revision;
-        Self { number: *number, ending, created, description: description.clone(), origin: origin.clone(), parts: 0 }
+        Self {
+            number: *number,
+            ending,
+            created,
+            description: description.clone(),
+            origin: origin.clone(),
+            restores: None,
+            is_adoption: false,
+            parts: 0,
+        }
     }
 
     fn annotations(&self) -> Value {

@@ -1,15 +1,17 @@
 //! A field that is fixed at creation changes only by deleting the object, which takes an explicit flag.
 
+use serde_json::Value;
+
 use crate::cluster::ApiError;
 use crate::intent::{Intent, has_keep_policy};
-use crate::manifest::Stage;
+use crate::manifest::{Stage, items};
 use crate::observe::Trial;
 use crate::plan::{Action, Refusal};
 
 pub fn check(intent: Intent<'_>, trial: &Trial<'_>, error: &ApiError) -> Result<Action, Refusal> {
     let (object, id) = (&*trial.object, &trial.object.id);
     let refusal =
-        |problem: &str| Refusal::new(problem).naming([format!("{id} ({}): {}", object.source, error.cause())]);
+        |problem: &str| Refusal::new(problem).naming([format!("{id} ({}): {}", object.source, cause(trial, error))]);
     if id.holds_data() {
         return Err(refusal("these changes touch fields that are fixed at creation, on objects that hold data"));
     }
@@ -18,9 +20,9 @@ pub fn check(intent: Intent<'_>, trial: &Trial<'_>, error: &ApiError) -> Result<
     }
     if !intent.policy.recreate {
         let refusal = refusal("these changes touch fields that are fixed at creation");
-        return Err(refusal.help("pass --recreate to delete these objects and create them again"));
+        return Err(refusal.unless_recreated("delete these objects and create them again"));
     }
-    let before = trial.before.as_ref().map_or(&serde_json::Value::Null, |before| &before["spec"]);
+    let before = trial.before.as_ref().map_or(&Value::Null, |before| &before["spec"]);
     let is_stateful = id.is("apps", "StatefulSet");
     // The new StatefulSet adopts the pods only if it still selects them.
     let labels = &before["template"]["metadata"]["labels"];
@@ -32,4 +34,29 @@ pub fn check(intent: Intent<'_>, trial: &Trial<'_>, error: &ApiError) -> Result<
     }
     // What an operator made for a resource may include claims.
     Ok(Action::Recreate { keep_dependents: keeps_pods || Stage::of(id) == Stage::CustomResources })
+}
+
+/// For a StatefulSet the server lists the fields that may change, and not the one that did.
+fn cause(trial: &Trial<'_>, error: &ApiError) -> String {
+    let fixed = ["selector", "serviceName", "podManagementPolicy", "volumeClaimTemplates"];
+    let differs = |field: &&&str| {
+        let live = trial.before.as_ref().map_or(&Value::Null, |before| &before["spec"][**field]);
+        !is_part_of(&trial.object.body["spec"][**field], live)
+    };
+    let changed = Vec::from_iter(fixed.iter().filter(differs).map(|field| format!("spec.{field}")));
+    if changed.is_empty() || !trial.object.id.is("apps", "StatefulSet") {
+        return error.cause().into();
+    }
+    format!("{}: field is immutable", changed.join(", "))
+}
+
+/// Whether `live` is `rendered` with defaults added.
+fn is_part_of(rendered: &Value, live: &Value) -> bool {
+    match rendered {
+        Value::Object(fields) => fields.iter().all(|(name, field)| is_part_of(field, &live[name])),
+        Value::Array(all) => {
+            all.len() == items(live).len() && all.iter().zip(items(live)).all(|(a, b)| is_part_of(a, b))
+        }
+        _ => rendered.is_null() || rendered == live,
+    }
 }

@@ -1,5 +1,6 @@
 //! The safety rules, one file each. docs/safety.md states them for users.
 
+pub mod collision;
 pub mod compatibility;
 pub mod credential;
 pub mod dependency;

@@ -2,14 +2,19 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use serde_json::Value;
+
 use super::Ruling;
 use crate::cluster::Meta;
 use crate::intent::{Intent, Spared};
 use crate::manifest::{Object, ObjectId, items, text};
-use crate::observe::{Claim, Dropped, Remains};
+use crate::observe::{Claim, Dropped, Remains, Trial};
 use crate::plan::deletions::Deletions;
 use crate::plan::{Kept, Refusal, Remedy};
 use crate::words::count;
+
+/// No cluster runs more.
+const MOST_PODS: usize = 150_000;
 
 /// Keeps a bound claim or volume of the release.
 pub fn check<'a>(intent: Intent<'_>, dropped: &Dropped) -> Option<Ruling<'a>> {
@@ -65,6 +70,49 @@ pub fn staying_data<'a>(
     kept.chain(left_behind).chain(in_set).find(|id| !goes_with_namespace(id))
 }
 
+/// Refuses to scale a StatefulSet down if its retention policy then deletes claims.
+pub fn scale_down(intent: Intent<'_>, trial: &Trial<'_>) -> Option<Refusal> {
+    let id = &trial.object.id;
+    let before =
+        &trial.before.as_ref().filter(|_| id.is("apps", "StatefulSet") && !intent.policy.with_volumes)?["spec"];
+    let after = &trial.after.as_ref().unwrap_or(&trial.object.body)["spec"];
+    let ordinals = |spec: &Value| {
+        let start = spec["ordinals"]["start"].as_u64().unwrap_or(0);
+        start..start + spec["replicas"].as_u64().unwrap_or(1)
+    };
+    let deletes = after["persistentVolumeClaimRetentionPolicy"]["whenScaled"] == "Delete";
+    let claims = |ordinal| {
+        let name = move |template: &Value| format!("{}-{}-{ordinal}", text(&template["metadata"]["name"]), id.name);
+        items(&before["volumeClaimTemplates"])
+            .iter()
+            .map(move |it| ObjectId::new("", "PersistentVolumeClaim", &id.namespace, &name(it)))
+    };
+    let lost = Vec::from_iter(
+        ordinals(before).take(MOST_PODS).filter(|it| deletes && !ordinals(after).contains(it)).flat_map(claims),
+    );
+    let problem = format!("scaling {id} down would delete {}", count(lost.len(), "claim"));
+    (!lost.is_empty()).then(|| Refusal::new(problem).naming(lost).help("pass --with-volumes to allow that"))
+}
+
+/// Refuses deletions that would take a Namespace with them, as that of an operator's tenant does.
+pub fn namespace_cascades(intent: Intent<'_>, deletions: &Deletions<'_>, remains: &Remains) -> Option<Refusal> {
+    let deleted = deleted_uids(deletions);
+    let lost = remains
+        .namespaces
+        .iter()
+        .filter(|it| !deleted.contains(&it.uid) && remains.lineage.cascades_to(&it.uid, &deleted));
+    let lost = Vec::from_iter(lost.map(|namespace| ObjectId::of_namespace(&namespace.name)));
+    let problem = format!("the deletions would cascade to {}, with all that is in it", count(lost.len(), "Namespace"));
+    (!lost.is_empty() && !intent.policy.with_namespaces)
+        .then(|| Refusal::new(problem).naming(lost).help("pass --with-namespaces to allow that"))
+}
+
+fn deleted_uids(deletions: &Deletions<'_>) -> HashSet<String> {
+    let inside = deletions.deleted().flat_map(|removal| removal.dropped.occupants.iter().flatten());
+    let deleted = deletions.deleted().map(|removal| removal.live).chain(inside.map(|one| &one.meta));
+    deleted.map(|meta| meta.uid.clone()).collect()
+}
+
 /// Refuses deletions that would take a bound claim with them.
 pub fn cascades(intent: Intent<'_>, deletions: &Deletions<'_>, remains: &Remains) -> Option<Refusal> {
     if intent.policy.with_volumes || !deletions.deletes_anything() {
@@ -78,16 +126,22 @@ pub fn cascades(intent: Intent<'_>, deletions: &Deletions<'_>, remains: &Remains
             return Some(Refusal::new(problem).help(help));
         }
     };
-    let inside = deletions.deleted().flat_map(|removal| removal.dropped.occupants.iter().flatten());
-    let deleted: HashSet<String> = (deletions.deleted().map(|removal| removal.live))
-        .chain(inside.map(|one| &one.meta))
-        .map(|meta| meta.uid.clone())
-        .collect();
+    let deleted = deleted_uids(deletions);
+    let doomed = remains.namespaces.iter().filter(|namespace| remains.lineage.cascades_to(&namespace.uid, &deleted));
+    let doomed = HashSet::<_>::from_iter(doomed.map(|namespace| &namespace.name));
+    // Elsewhere, one claim with an owner that cannot be read would stop every deletion in the cluster.
+    let is_reached = |Claim { id, meta }: &Claim| match ["", &id.namespace]
+        .iter()
+        .any(|it| remains.likely_owners_in.contains(*it))
+    {
+        true => remains.lineage.may_cascade_to(&meta.uid, &deleted),
+        false => remains.lineage.cascades_to(&meta.uid, &deleted),
+    };
     // A pod's ephemeral volume is scratch space, made to go with the pod.
     let is_scratch = |claim: &Claim| claim.meta.owner_references.iter().any(|owner| owner.kind == "Pod");
     let lost: Vec<_> = claims
         .iter()
-        .filter(|claim| !is_scratch(claim) && remains.lineage.may_cascade_to(&claim.meta.uid, &deleted))
+        .filter(|claim| doomed.contains(&claim.id.namespace) || !is_scratch(claim) && is_reached(claim))
         .map(|claim| &claim.id)
         .collect();
     let problem = format!("the deletions would cascade to {}", count(lost.len(), "bound claim"));

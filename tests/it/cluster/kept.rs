@@ -1,5 +1,7 @@
 //! What a prune or an uninstall keeps, it reports.
 
+use serde_json::{Value, json};
+
 use crate::support::fixtures::*;
 use crate::support::{Cluster, eventually};
 
@@ -81,4 +83,43 @@ fn a_namespace_that_holds_other_objects_goes_only_with_namespaces() {
     cluster.uninstall("--with-namespaces --backup-dir saved").succeeds();
     cluster.assert_absent(&[&team, &inventory("app")]);
     assert!(cluster.read(cluster.backup_in("saved")).contains("theirs"));
+}
+
+#[test]
+fn a_deletion_cascades_to_no_claim_or_namespace_whatever_owns_it() {
+    let cluster = Cluster::new();
+    let (settings, role) = (config_map("settings", "1"), cluster_role(&cluster.unique("tenant")));
+    cluster.install(&[&settings, &role]);
+    let owned_by = |object: Value, owner: &Value| {
+        let uid = cluster.get(owner)["metadata"]["uid"].take();
+        let reference =
+            json!({"apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": owner.name(), "uid": uid});
+        cluster.create(&object.with("metadata.ownerReferences", [reference]))
+    };
+    let tenant = owned_by(namespace(&cluster.unique("tenant")), &role);
+    let claims = [owned_by(claim("near"), &settings), cluster.create(&claim("far").in_namespace(tenant.name()))];
+    eventually("the claims are bound", || claims.iter().all(|it| cluster.get(it)["status"]["phase"] == "Bound"));
+
+    let unknown = json!([{"apiVersion": "gone.waybill.test/v1", "kind": "Gone", "name": "a", "uid": "1"}]);
+    let unrelated = cluster.create(&claim("unrelated").with("metadata.ownerReferences", unknown));
+    eventually("that is bound too", || cluster.get(&unrelated)["status"]["phase"] == "Bound");
+
+    cluster.uninstall("--with-namespaces").is_refused().stderr_has("/near").stderr_has("/far").never_says("/unrelated");
+    cluster.uninstall("--with-volumes").is_refused().stderr_has(tenant.name());
+}
+
+#[test]
+fn a_scale_down_that_deletes_claims_needs_with_volumes() {
+    let cluster = Cluster::new();
+    let spec = deployment("db", "db")["spec"].with("volumeClaimTemplates", [claim("data")]).with("serviceName", "db");
+    let set = object("apps/v1", "StatefulSet", "db")
+        .with("spec", spec.with("persistentVolumeClaimRetentionPolicy.whenScaled", "Delete"));
+    cluster.install(&[&set.with("spec.replicas", 2)]);
+
+    cluster.apply(&[&set], "").is_refused().stderr_has("/data-db-1").never_says("/data-db-0");
+    cluster
+        .apply(&[&set.with("spec.serviceName", "other")], "--with-volumes")
+        .is_refused()
+        .stderr_has("spec.serviceName: field");
+    cluster.apply(&[&set], "--with-volumes").succeeds();
 }

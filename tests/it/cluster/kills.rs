@@ -171,7 +171,7 @@ fn stalled_install(cluster: &Cluster) -> Running {
     cluster.write_shop(false);
     let proxy = cluster
         .proxy(|call| if call.is_write() && call.path.contains("/settings") { Fault::Stall } else { Fault::None });
-    let run = cluster.waybill(INSTALL).env("KUBECONFIG", &proxy.kubeconfig).spawn();
+    let run = cluster.waybill(INSTALL).arg("--atomic").env("KUBECONFIG", &proxy.kubeconfig).spawn();
     eventually("it is under way", || cluster.find(&secret("login", "")).is_some());
     run
 }
@@ -195,7 +195,22 @@ fn a_run_that_loses_its_lock_stops_writing() {
 
     cluster.set_lock(Some(2999));
 
-    run.wait().exited(1).stderr_has("lost its lock");
+    run.wait().exited(1).stderr_has("lost its lock").stderr_has("was not undone");
     cluster.assert_absent(&[&deployment("web", "")]);
     assert!(cluster.get(&inventory("app")).to_string().contains("another-run"));
+}
+
+#[test]
+fn a_signal_stops_an_uninstall_between_two_releases() {
+    let cluster = Cluster::new();
+    for name in ["first", "second"] {
+        cluster.waybill(&format!("apply {name} -")).stdin(manifests(&[&config_map(name, "1")])).succeeds();
+    }
+    let proxy = cluster.proxy(|call| if call.path.contains("/waybill-second") { Fault::Stall } else { Fault::None });
+    let run = cluster.waybill("uninstall first second").env("KUBECONFIG", &proxy.kubeconfig).spawn();
+    eventually("the second is being read", || proxy.has_faulted());
+
+    run.signal("INT").exited(1).stderr_has("interrupted");
+
+    cluster.assert_present(&[&config_map("second", "")]);
 }
