@@ -44,13 +44,12 @@ pub fn yield_to_others(object: &Object, live: &Value, owner: &Owner) -> Option<O
         for (path, value) in kept {
             let is_theirs =
                 |entry: &Value| entry["manager"] != owner.manager() && set::covers(&entry["fieldsV1"], live, &path);
-            let (parent, key) = path.rsplit_once('/').unwrap_or_default();
-            match object.body.pointer_mut(parent).and_then(Value::as_object_mut) {
-                // A field that only the release owns would go if the release dropped it.
-                Some(fields) if live.pointer(&path) == Some(&value) && entries(live).iter().any(is_theirs) => {
-                    fields.shift_remove(&key.replace("~1", "/").replace("~0", "~"));
-                }
-                _ => object.body.pointer_mut(&path).into_iter().for_each(|field| *field = value.clone()),
+            // A field that only the release owns would go if the release dropped it.
+            let may_drop = live.pointer(&path) == Some(&value) && entries(live).iter().any(is_theirs);
+            if !(may_drop && remove_field(&mut object.body, &path))
+                && let Some(field) = object.body.pointer_mut(&path)
+            {
+                *field = value;
             }
         }
         for (parent, key) in yielded {
@@ -58,6 +57,17 @@ pub fn yield_to_others(object: &Object, live: &Value, owner: &Owner) -> Option<O
         }
         object
     })
+}
+
+/// Removes a map's field, and each map that this empties: applying an empty map would claim it.
+fn remove_field(body: &mut Value, path: &str) -> bool {
+    let (parent, key) = path.rsplit_once('/').unwrap_or_default();
+    let Some(fields) = body.pointer_mut(parent).and_then(Value::as_object_mut) else { return false };
+    fields.shift_remove(&key.replace("~1", "/").replace("~0", "~"));
+    if fields.is_empty() && !parent.is_empty() {
+        remove_field(body, parent);
+    }
+    true
 }
 
 /// Rendered lists that the platform adds to, each with those additions. One manager owns such a list whole.
