@@ -53,7 +53,8 @@ impl<'a> Log<'a> {
             return Ok((function.call(args)?, None));
         }
         budget::keep(1024);
-        budget::check()?;
+        // Arguments are escaped and hashed, which is far slower than copying them.
+        budget::spend(args.iter().filter_map(Value::as_str).map(str::len).sum())?;
         let (position, arguments) = (self.positions.of(&site), fingerprint_of(&args));
         let repeats = self.repeats.entry(fingerprint(&(site.function, arguments, position.item))).or_default();
         let mut call = Call {
