@@ -46,17 +46,29 @@ impl Found {
 
     /// Gives each object that was taken over its content and its managers back. Returns how many.
     pub async fn give_back(&self, client: &Client, owner: &Owner) -> Result<usize> {
-        let restore = async |at: &Location, original: &Value| {
-            let is_taken =
-                |live: &Value| Meta::of(live).uid == Meta::of(original).uid && Meta::of(live).is_owned_by(owner);
-            let Some(live) = client.get::<Value>(at).await?.filter(is_taken) else { return Ok(0) };
-            let restored = fields::restore(client, at, &live, original, owner).await?;
-            let managers = fields::replacing_entries(&restored, fields::entries(original).to_vec());
-            client.patch::<Partial>(at, &managers).await.map(|_| 1)
+        let is_race = |error: &ApiError| error.problem() == Problem::Conflict;
+        let restore = async |at: &Location, original: &Value| -> Result<usize, ApiError> {
+            let is_same = |live: &Value| Meta::of(live).uid == Meta::of(original).uid;
+            let content = async || {
+                let live = client.get::<Value>(at).await?;
+                let Some(live) = live.filter(|live| is_same(live) && Meta::of(live).is_owned_by(owner)) else {
+                    return Ok(false);
+                };
+                fields::restore(client, at, &live, original, owner).await.map(|_| true)
+            };
+            let managers = async || {
+                let Some(live) = client.get::<Value>(at).await?.filter(is_same) else { return Ok(0) };
+                let managers = fields::replacing_entries(&live, fields::entries(original).to_vec());
+                client.patch::<Partial>(at, &managers).await.map(|_| 1)
+            };
+            // Each write is repeated alone: restoring the content wakes the controller that the second one races.
+            if !retry_while(is_race, Instant::now() + CACHE_LAG, content).await? {
+                return Ok(0);
+            }
+            retry_while(is_race, Instant::now() + CACHE_LAG, managers).await
         };
         let restored = concurrently(&self.taken, async |(id, at, original)| {
-            let is_race = |error: &ApiError| error.problem() == Problem::Conflict;
-            let restored = retry_while(is_race, Instant::now() + CACHE_LAG, async || restore(at, original).await).await;
+            let restored = restore(at, original).await;
             restored.map_err(|error| anyhow!("{id}: giving it back: {}", error.cause()))
         });
         let mut count = 0;
