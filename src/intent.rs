@@ -129,6 +129,12 @@ pub struct Policy {
     pub with_namespaces: bool,
     /// Delete bound claims and volumes.
     pub with_volumes: bool,
+    /// Also delete the claims that the release's StatefulSets made.
+    pub with_made_claims: bool,
+    /// The package's `crds/` or a revision's CRDs were left out, though the cluster is to keep them.
+    pub skip_crds: bool,
+    /// Send every object through a dry run, whatever the seals say.
+    pub refresh: bool,
     /// Prune although the chart's name changed.
     pub switch_package: bool,
     /// Prune although the values were left out.
@@ -181,6 +187,11 @@ impl Policy {
             regenerate: Vec::new(),
             ..self
         }
+    }
+
+    /// Whether this run deletes the claims that the release's deleted StatefulSets made.
+    pub fn deletes_made_claims(&self) -> bool {
+        self.prune && self.with_volumes && self.with_made_claims
     }
 
     /// An adoption takes what Helm has, and deletes nothing.
@@ -238,6 +249,11 @@ impl<'a> Intent<'a> {
         self.policy.uninstall || self.policy.is_undo
     }
 
+    /// Whether the claims that earlier runs left behind bear on this one.
+    pub fn looks_for_made_claims(&self) -> bool {
+        self.keeps_credentials() || self.policy.deletes_made_claims()
+    }
+
     /// Whether a hook runs in this run.
     pub fn is_due(&self, hook: &Hook) -> bool {
         let filter = &self.policy.hook_filter;
@@ -267,6 +283,8 @@ impl<'a> Intent<'a> {
             Some(Spared::NotOwned)
         } else if !policy.prune || policy.spared.contains(id) {
             Some(Spared::NotPruning)
+        } else if id.is_crd() && !live.other_owners(self.owner).is_empty() && !policy.skip_crds {
+            Some(Spared::Shared)
         } else if id.is_crd() && policy.keep_crds && !named_crd {
             Some(Spared::GivenUp)
         } else if id.is_crd() && !policy.prune_crds && !named_crd {

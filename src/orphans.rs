@@ -8,14 +8,14 @@ use crate::cluster::{Catalog, Client, Collection, Meta, Partial, View, concurren
 use crate::crd::Definition;
 use crate::fields::LAST_APPLIED;
 use crate::manifest::{GroupKind, HELM_RELEASE_NAME, ObjectId, Owner, text};
-use crate::observe::live_helm_release;
+use crate::observe::{live_helm_release, stem};
 use crate::release::{Record, Status};
 
 /// Everything that one look at the cluster found.
 pub struct Orphans {
     /// In the order of their names.
     pub crds: Vec<Unclaimed>,
-    /// One for each uninstalled release.
+    /// One for each release that is uninstalled, or has pruned a StatefulSet whose claims stay.
     pub leftovers: Vec<Leftovers>,
     /// What could not be read.
     pub warnings: Vec<String>,
@@ -47,12 +47,16 @@ pub enum Provenance {
     Other(Option<String>),
 }
 
-/// What an uninstalled release kept.
+/// What a release has left behind.
 pub struct Leftovers {
     /// The release.
     pub owner: Owner,
     /// Those of its listed objects that are not known to be gone, or to belong to someone else.
     pub objects: Vec<ObjectId>,
+    /// The claims that its StatefulSets made, and that are not known to be gone.
+    pub claims: Vec<ObjectId>,
+    /// Whether the release is gone. One that is not has left only claims.
+    pub is_uninstalled: bool,
 }
 
 /// A CRD without its schemas, which are nearly all of its size.
@@ -105,8 +109,8 @@ pub async fn find(client: &Client) -> Result<Orphans> {
     let crds = crds.into_iter().filter_map(Result::transpose).collect::<Result<_>>()?;
 
     let catalog = client.discover().await.context("discovering the cluster's kinds")?;
-    let uninstalled = records.iter().filter(|record| record.inventory.status == Status::Uninstalled);
-    let leftovers = concurrently(uninstalled, async |record| leftovers(client, &catalog, record).await).await;
+    let mut leftovers = concurrently(&records, async |record| leftovers(client, &catalog, record).await).await;
+    leftovers.retain(|left| left.is_uninstalled || !left.claims.is_empty());
     Ok(Orphans { crds, leftovers, warnings })
 }
 
@@ -157,12 +161,28 @@ async fn provenance(client: &Client, crd: &Meta, records: &[Record]) -> Option<P
 }
 
 async fn leftovers(client: &Client, catalog: &Catalog, Record { owner, inventory, .. }: &Record) -> Leftovers {
-    let remaining = concurrently(inventory.all(), async |id| {
-        let live = match catalog.find(&id.group_kind()) {
-            Ok(Some(served)) => client.meta(&served.locate(id)).await,
-            unserved => unserved.map(|_| None),
+    let is_uninstalled = inventory.status == Status::Uninstalled;
+    let remaining = async |ids: Vec<&ObjectId>, is_the_one: &dyn Fn(Meta) -> bool| {
+        let found = concurrently(ids, async |id| {
+            let live = match catalog.find(&id.group_kind()) {
+                Ok(Some(served)) => client.meta(&served.locate(id)).await,
+                unserved => unserved.map(|_| None),
+            };
+            live.map_or(true, |live| live.is_some_and(is_the_one)).then(|| id.clone())
+        });
+        found.await.into_iter().flatten().collect()
+    };
+    let objects =
+        remaining(inventory.all().filter(|_| is_uninstalled).collect(), &|live| live.is_owned_by(owner)).await;
+    // A StatefulSet that has come back uses its claims again.
+    let sets = Vec::from_iter(inventory.objects.iter().filter(|id| id.is("apps", "StatefulSet")));
+    let is_in_use = |claim: &ObjectId| {
+        let is_of = |set: &&ObjectId| {
+            stem(claim).is_some_and(|(ns, stem)| ns == set.namespace && stem.ends_with(&format!("-{}", set.name)))
         };
-        live.map_or(true, |live| live.is_some_and(|live| live.is_owned_by(owner))).then(|| id.clone())
-    });
-    Leftovers { owner: owner.clone(), objects: remaining.await.into_iter().flatten().collect() }
+        sets.iter().any(is_of)
+    };
+    let unused = inventory.claims.iter().filter(|claim| !is_in_use(claim)).collect();
+    let claims = remaining(unused, &|live| inventory.claim_uids.contains(&live.uid)).await;
+    Leftovers { owner: owner.clone(), objects, claims, is_uninstalled }
 }

@@ -17,7 +17,12 @@ from .api import Api, Json
 
 def start(api: Api, stopped: threading.Event) -> None:
     """Reports statuses in the background until `stopped` is set."""
-    for resource, outcome in (("pods", _pod), ("persistentvolumeclaims", _claim), ("services", _service)):
+    outcomes: dict[str, Callable[[Json], Json | None]] = {
+        "pods": _pod,
+        "persistentvolumeclaims": lambda claim: _claim(api, claim),
+        "services": _service,
+    }
+    for resource, outcome in outcomes.items():
         threading.Thread(target=_report, args=(api, resource, outcome, stopped), daemon=True).start()
 
 
@@ -64,9 +69,12 @@ def _pod(pod: Json) -> Json | None:
     return {"phase": phase, "conditions": [ready], "containerStatuses": containers}
 
 
-def _claim(claim: Json) -> Json | None:
-    is_settled = claim["status"].get("phase") == "Bound" or claim["metadata"]["name"] == "unbound"
-    return None if is_settled else {"phase": "Bound"}
+def _claim(api: Api, claim: Json) -> Json | None:
+    if claim["status"].get("phase") == "Bound":
+        return None
+    classes = api.get("/apis/storage.k8s.io/v1/storageclasses")["items"]
+    late = [it["metadata"]["name"] for it in classes if it["volumeBindingMode"] == "WaitForFirstConsumer"]
+    return None if claim["spec"].get("storageClassName") in late else {"phase": "Bound"}
 
 
 def _service(service: Json) -> Json | None:

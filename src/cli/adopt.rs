@@ -6,6 +6,7 @@ use clap::Args;
 use super::connection::Connection;
 use super::deploy::Executing;
 use super::guards::Writing;
+use crate::intent::Policy;
 use crate::reconcile::Goal;
 
 #[derive(Args)]
@@ -24,6 +25,7 @@ pub(super) struct Adopt {
 impl Adopt {
     pub(super) fn run(&self, connection: &Connection) -> Result<()> {
         let goal = Goal::Adoption { with_crds: !self.skip_crds };
-        self.executing.run(connection, &self.name, goal, self.writing.policy().for_adoption()).map(drop)
+        let policy = Policy { skip_crds: self.skip_crds, ..self.writing.policy().for_adoption() };
+        self.executing.run(connection, &self.name, goal, policy).map(drop)
     }
 }

@@ -23,9 +23,9 @@ pub(super) struct Deleting {
     /// Delete a Namespace along with objects that the release does not own, after backing them up
     #[arg(long)]
     with_namespaces: bool,
-    /// Delete bound claims and volumes, and so their data
-    #[arg(long)]
-    with_volumes: bool,
+    /// Delete bound claims and volumes, and so their data; with =all, also the claims that its StatefulSets made
+    #[arg(long, value_name = "all", num_args = 0..=1, require_equals = true, value_parser = ["all"], hide_possible_values = true)]
+    with_volumes: Option<Option<String>>,
     /// After the timeout, strip the finalizers of objects that are still being deleted
     #[arg(long)]
     remove_finalizers: bool,
@@ -33,13 +33,14 @@ pub(super) struct Deleting {
 
 impl Deleting {
     pub fn policy(&self) -> Policy {
-        let Self { with_crds, keep_crds, delete_foreign, with_namespaces, with_volumes, remove_finalizers } = *self;
+        let Self { with_crds, keep_crds, delete_foreign, with_namespaces, ref with_volumes, remove_finalizers } = *self;
         Policy {
             with_crds,
             keep_crds,
             delete_foreign,
             with_namespaces,
-            with_volumes,
+            with_volumes: with_volumes.is_some(),
+            with_made_claims: matches!(with_volumes, Some(Some(_))),
             remove_finalizers,
             ..Policy::default()
         }
@@ -62,6 +63,9 @@ pub(super) struct Writing {
     /// Roll the workloads that read a ConfigMap or Secret that changes
     #[arg(long)]
     restart_on_config: bool,
+    /// Check every object with the server, also those that are known to be unchanged
+    #[arg(long)]
+    refresh: bool,
     /// The node ports that the cluster allows [default: 30000-32767]
     #[arg(long, value_name = "LOW-HIGH", env = "WAYBILL_NODE_PORT_RANGE", value_parser = port_range)]
     node_port_range: Option<RangeInclusive<u16>>,
@@ -71,9 +75,17 @@ pub(super) struct Writing {
 
 impl Writing {
     pub fn policy(&self) -> Policy {
-        let Self { take_ownership, allow_data_loss, recreate, restart_on_config, .. } = *self;
+        let Self { take_ownership, allow_data_loss, recreate, restart_on_config, refresh, .. } = *self;
         let node_ports = self.node_port_range.clone();
-        Policy { take_ownership, allow_data_loss, recreate, restart_on_config, node_ports, ..self.deleting.policy() }
+        Policy {
+            take_ownership,
+            allow_data_loss,
+            recreate,
+            restart_on_config,
+            refresh,
+            node_ports,
+            ..self.deleting.policy()
+        }
     }
 }
 

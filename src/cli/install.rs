@@ -69,7 +69,7 @@ pub(super) struct Shared {
 impl Shared {
     /// Helm never deletes a CRD, so under its spelling that takes `--with-crds`.
     pub fn policy(&self) -> Policy {
-        Policy { prune_crds: false, ..self.applying.policy(true) }
+        Policy { prune_crds: false, skip_crds: self.skip_crds, ..self.applying.policy(true) }
     }
 
     fn terms(&self, must_exist: Option<bool>, reuse: Reuse) -> Terms {

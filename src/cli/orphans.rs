@@ -38,6 +38,7 @@ struct Crd {
 struct Release {
     name: String,
     namespace: String,
+    uninstalled: bool,
     objects: Vec<ObjectId>,
     adopt: String,
     remove: String,
@@ -61,7 +62,7 @@ impl Orphans {
 impl Report {
     fn text(&self) -> String {
         if self.crds.is_empty() && self.releases.is_empty() {
-            return "Every CRD is claimed, and no uninstalled release has left anything.\n".into();
+            return "Every CRD is claimed, and no release has left anything.\n".into();
         }
         let cells = |crd: &Crd| {
             let resources = crd.resources.map_or("unknown".into(), |number| number.to_string());
@@ -101,22 +102,28 @@ impl Crd {
 }
 
 impl Release {
-    fn new(Leftovers { owner, objects }: Leftovers, to: &Connection) -> Self {
+    fn new(Leftovers { owner, mut objects, claims, is_uninstalled }: Leftovers, to: &Connection) -> Self {
         let needed = [
             (" --with-crds", objects.iter().any(ObjectId::is_crd)),
-            (" --with-volumes", objects.iter().any(|id| id.is_claim() || id.is("", "PersistentVolume"))),
+            (" --with-volumes", claims.is_empty() && objects.iter().any(ObjectId::is_storage)),
+            (" --with-volumes=all", !claims.is_empty()),
             (" --with-namespaces", objects.iter().any(ObjectId::is_namespace)),
         ];
         let flags: String = needed.into_iter().filter_map(|(flag, needed)| needed.then_some(flag)).collect();
-        let (adopt, remove) = (reinstall(&owner, to), to.waybill_on("uninstall", &owner) + &flags);
-        Self { name: owner.name().into(), namespace: owner.namespace().into(), objects, adopt, remove }
+        let adopt = reinstall(&owner, to);
+        let remove =
+            if is_uninstalled { to.waybill_on("uninstall", &owner) } else { format!("{adopt} --prune") } + &flags;
+        objects.extend(claims);
+        let (name, namespace) = (owner.name().into(), owner.namespace().into());
+        Self { name, namespace, uninstalled: is_uninstalled, objects, adopt, remove }
     }
 
     fn text(&self) -> String {
-        let Self { name, namespace, objects, adopt, remove } = self;
+        let Self { name, namespace, uninstalled, objects, adopt, remove } = self;
+        let release = if *uninstalled { "Uninstalled release" } else { "Release" };
         let lines: String = objects.iter().map(|id| format!("  {id}\n")).collect();
         let left = count(objects.len(), "object");
-        format!("Uninstalled release {namespace}/{name} left {left}\n{lines}  adopt:  {adopt}\n  remove: {remove}\n")
+        format!("{release} {namespace}/{name} left {left}\n{lines}  adopt:  {adopt}\n  remove: {remove}\n")
     }
 }
 

@@ -10,6 +10,8 @@ use crate::manifest::Owner;
 use crate::plan::{CredentialChange, Fate, Kept, Plan, Remedy};
 use crate::words::{count, shell_word};
 
+const GIVE_UP: &str = "To leave CRDs to another release: prune with --keep-crds";
+
 /// Painted lines for stderr.
 pub(super) fn describe(plan: &Plan<'_>, owner: &Owner, connection: &Connection, dry_run: bool) -> String {
     let mut lines = Vec::new();
@@ -87,7 +89,11 @@ pub(super) fn kept(plan: &Plan<'_>, owner: &Owner, connection: &Connection) -> V
             Remedy::Flag(flag) if plan.is_uninstall() => {
                 lines.push(format!("To delete: {} {flag}", connection.waybill_on("uninstall", owner)));
             }
-            Remedy::Flag(flag) => lines.push(format!("To delete: apply again with {flag}")),
+            Remedy::Flag(flag) => {
+                lines.push(format!("To delete: apply again with {flag}"));
+                lines.extend(group.iter().any(|kept| kept.id.is_crd()).then(|| GIVE_UP.into()));
+            }
+            Remedy::GiveUp => lines.push(GIVE_UP.into()),
             Remedy::Kubectl => lines.extend(group.iter().map(|Kept { id, .. }| {
                 let namespace =
                     if id.namespace.is_empty() { String::new() } else { format!(" -n {}", shell_word(&id.namespace)) };

@@ -68,9 +68,9 @@ impl Render {
         values::overlay(&mut loaded.given, application.values);
 
         let rendering = loaded.render(&context)?;
-        output::warn_of(&rendering.warnings);
         let with_calls = (!rendering.trace.calls.is_empty()).then(|| rendering.pieces.clone());
-        let mut set = rendering.into_set(&owner, &|_| None)?;
+        let (mut set, warnings) = rendering.into_set(&owner, &|_| None)?;
+        output::warn_of(&warnings);
         ensure!(
             self.allow_empty || !set.objects.is_empty(),
             "the package yields no objects, and a controller would prune everything\nhelp: pass --allow-empty if that is intended"

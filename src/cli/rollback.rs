@@ -6,6 +6,7 @@ use clap::Args;
 use super::connection::Connection;
 use super::deploy::Executing;
 use super::guards::Writing;
+use crate::intent::Policy;
 use crate::reconcile::Goal;
 
 #[derive(Args)]
@@ -26,6 +27,7 @@ pub(super) struct Rollback {
 impl Rollback {
     pub(super) fn run(&self, connection: &Connection) -> Result<()> {
         let goal = Goal::Rollback { revision: self.revision.filter(|number| *number != 0), with_crds: !self.skip_crds };
-        self.executing.run(connection, &self.name, goal, self.writing.policy().for_rollback()).map(drop)
+        let policy = Policy { skip_crds: self.skip_crds, ..self.writing.policy().for_rollback() };
+        self.executing.run(connection, &self.name, goal, policy).map(drop)
     }
 }

@@ -145,6 +145,11 @@ impl ApiError {
         self.message.contains("typed live object") || self.message.contains("failed to convert live object")
     }
 
+    /// The name of the admission webhook that could not be called.
+    pub fn unavailable_webhook(&self) -> Option<&str> {
+        Some(self.message.split_once("failed calling webhook \"")?.1.split_once('"')?.0)
+    }
+
     /// Whether another Service has the port or the address.
     pub fn is_about_allocation(&self) -> bool {
         self.message.contains("already allocated")

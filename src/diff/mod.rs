@@ -69,7 +69,7 @@ impl Summary {
     pub fn of(plan: &Plan<'_>) -> Self {
         let count = |wanted| plan.steps().filter(|step| effect(step) == wanted).count();
         Self {
-            create: count(Effect::Create),
+            create: plan.created_earlier + count(Effect::Create),
             change: count(Effect::Change),
             prune: count(Effect::Prune),
             unchanged: plan.unchanged,
@@ -154,7 +154,7 @@ pub fn hooks(plan: &Plan<'_>, show_secrets: bool) -> Vec<HookChange> {
 fn states<'a>(step: &'a Step<'a>) -> [Option<&'a Value>; 2] {
     match step {
         Step::Write(Write { trial, .. }) => [trial.before.as_ref(), trial.after.as_ref().or(Some(&trial.object.body))],
-        Step::Delete(removal) => [removal.dropped.content.as_ref(), None],
+        Step::Delete(removal) => [removal.content, None],
         Step::LetGo(_) | Step::Restart(..) => [None, None],
     }
 }

@@ -1,11 +1,9 @@
 //! An apply that holds only while the object belongs to whom it did when it was read.
 
 use serde_json::Value;
-use tokio::time::Instant;
 
 use super::Run;
-use super::retry::{CACHE_LAG, retry_while};
-use crate::cluster::{ApiError, Location, Meta, Mode, Partial, Problem};
+use crate::cluster::{ApiError, Location, Meta, Mode, Problem, retry_on_conflict};
 use crate::fields;
 use crate::manifest::Object;
 use crate::observe::is_default;
@@ -24,7 +22,7 @@ impl Run<'_> {
         at: &Location,
         seen: Option<&Meta>,
         replaces: bool,
-    ) -> Result<Option<Meta>, ApiError> {
+    ) -> Result<Option<Value>, ApiError> {
         let mut reread = None;
         let mut attempts = 0..CONDITIONAL_ATTEMPTS;
         loop {
@@ -38,15 +36,13 @@ impl Run<'_> {
             }
             let applied = match live.filter(|_| replaces) {
                 Some(_) => self.write_whole(object, at, live).await,
-                None => {
-                    match self.client.apply::<Partial>(at, &body, self.intent.owner.manager(), Mode::Commit).await {
-                        Err(error) if error.may_be_about_apply() => {
-                            let whole = self.write_whole(object, at, live).await;
-                            whole.map_err(|other| if other.problem() == Problem::Invalid { error } else { other })
-                        }
-                        applied => applied.map(|applied| Some(applied.metadata)),
+                None => match self.client.apply::<Value>(at, &body, self.intent.owner.manager(), Mode::Commit).await {
+                    Err(error) if error.may_be_about_apply() => {
+                        let whole = self.write_whole(object, at, live).await;
+                        whole.map_err(|other| if other.problem() == Problem::Invalid { error } else { other })
                     }
-                }
+                    applied => applied.map(Some),
+                },
             };
             match applied {
                 Err(error) if error.problem() == Problem::Conflict && is_conditional => {}
@@ -59,7 +55,12 @@ impl Run<'_> {
         }
     }
 
-    async fn write_whole(&self, object: &Object, at: &Location, seen: Option<&Meta>) -> Result<Option<Meta>, ApiError> {
+    async fn write_whole(
+        &self,
+        object: &Object,
+        at: &Location,
+        seen: Option<&Meta>,
+    ) -> Result<Option<Value>, ApiError> {
         let (client, owner, body) = (self.client, self.intent.owner, &object.body);
         let replace = async || match client.get::<Value>(at).await? {
             Some(live) if self.is_as_seen(object, seen, Some(&Meta::of(&live))) => {
@@ -69,15 +70,17 @@ impl Run<'_> {
         };
         let written = match seen {
             None => Some(client.create_as::<Value>(at.collection(), body, owner.manager(), Mode::Commit).await?),
-            Some(_) => {
-                retry_while(|error| error.problem() == Problem::Conflict, Instant::now() + CACHE_LAG, replace).await?
-            }
+            Some(_) => retry_on_conflict(replace).await?,
         };
-        let Some(written) = written.as_ref().map(Meta::of) else { return Ok(None) };
+        let Some(mut written) = written else { return Ok(None) };
         // Later applies remove only fields that the release owns as applied ones.
-        let amended =
-            self.amend(at, |live| (Meta::of(live).uid == written.uid).then(|| fields::as_applied(live, body, owner)));
-        Ok(Some(amended.await?.unwrap_or(written)))
+        let is_same = |live: &Value| live["metadata"]["uid"] == written["metadata"]["uid"];
+        if let Some(amended) =
+            client.amend(at, |live| is_same(live).then(|| fields::as_applied(live, body, owner))).await?
+        {
+            written["metadata"]["resourceVersion"] = amended.resource_version.into();
+        }
+        Ok(Some(written))
     }
 
     /// Whether what has happened to an object since it was `seen` has no bearing on who may write it.

@@ -12,7 +12,7 @@ use super::{Progress, Run, Verb};
 use crate::cluster::{ApiError, Meta, Partial, Problem, Propagation};
 use crate::crd::Definition;
 use crate::fields;
-use crate::intent::Spared;
+use crate::intent::{Spared, has_keep_policy};
 use crate::manifest::ObjectId;
 use crate::observe::{Lineage, holds_data, occupants};
 use crate::plan::{Refusal, Removal, Step};
@@ -20,7 +20,7 @@ use crate::release::Past;
 
 impl Run<'_> {
     pub(super) async fn delete(&self, removal: &Removal<'_>) -> Result<Progress> {
-        let id = &removal.dropped.id;
+        let id = removal.id;
         let mut preconditions = json!({"uid": removal.live.uid, "resourceVersion": removal.live.resource_version});
         let is_container = id.is_crd() || id.is_namespace();
         loop {
@@ -48,7 +48,8 @@ impl Run<'_> {
                     }
                 }
             }
-            match self.client.delete(&removal.at, preconditions.clone(), self.propagation(id)).await {
+            let delete = async || self.client.delete(&removal.at, preconditions.clone(), self.propagation(id)).await;
+            match self.past_own_webhook(id, delete).await {
                 Ok(true) => break,
                 Ok(false) => return Ok(Progress::Pending),
                 // Another object has the name now, so ours is gone.
@@ -68,7 +69,7 @@ impl Run<'_> {
                         if error.message.contains("conversion webhook") && Instant::now() < self.deadline.get() =>
                     {
                         let patch = without_webhook(&json!({"uid": crd.live.uid}));
-                        self.client.patch::<Partial>(&crd.at, &patch).await.map_err(failure(&crd.dropped.id))?;
+                        self.client.patch::<Partial>(&crd.at, &patch).await.map_err(failure(crd.id))?;
                         sleep(Duration::from_millis(50)).await;
                     }
                     _ => return Err(failure(id)(error)),
@@ -80,10 +81,16 @@ impl Run<'_> {
 
     /// An object that changed since the plan may have a new owner, a keep policy or data by now.
     async fn confirm(&self, removal: &Removal<'_>) -> Result<()> {
-        let id = &removal.dropped.id;
+        let id = removal.id;
         let Some(body) = self.client.get::<Value>(&removal.at).await.map_err(failure(id))? else { return Ok(()) };
         let is_guarded = holds_data(id, &body) && !self.intent.policy.with_volumes;
-        if is_guarded || self.intent.spares(id, &Meta::of(&body)).is_some() {
+        let live = Meta::of(&body);
+        let is_spared = match removal.live.is_owned_by(self.intent.owner) {
+            true => self.intent.spares(id, &live).is_some(),
+            // It is a claim that a StatefulSet made.
+            false => has_keep_policy(&live) || !live.other_owners(self.intent.owner).is_empty(),
+        };
+        if is_guarded || is_spared {
             return Err(failure(id)(self.overtaken()));
         }
         Ok(())
@@ -103,14 +110,14 @@ impl Run<'_> {
     fn doomed_crd(&self, id: &ObjectId) -> Option<&Removal<'_>> {
         let name = format!("{}.{}", self.catalog.find(&id.group_kind()).ok()??.plural, id.group);
         self.plan.steps().find_map(|step| match step {
-            Step::Delete(crd) if crd.dropped.id.is_crd() && crd.dropped.id.name == name => Some(crd),
+            Step::Delete(crd) if crd.id.is_crd() && crd.id.name == name => Some(crd),
             _ => None,
         })
     }
 
     /// Earlier stages may have taken minutes, in which someone may have put something into the CRD or Namespace.
     async fn look_again(&self, removal: &Removal<'_>, body: &Value) -> Result<()> {
-        let (id, roots) = (&removal.dropped.id, &self.plan.roots);
+        let (id, roots) = (removal.id, &self.plan.roots);
         let inside = occupants(self.client, self.catalog, id, Some(body)).await.map_err(failure(id))?;
         let lineage = Lineage::trace(self.client, self.catalog, inside.iter().map(|one| &one.meta), roots).await;
         let planned: HashSet<_> = removal.foreign.iter().map(|one| &one.meta.uid).collect();
@@ -129,7 +136,7 @@ impl Run<'_> {
     }
 
     pub(super) async fn let_go(&self, removal: &Removal<'_>) -> Result<Progress> {
-        let (id, owner) = (&removal.dropped.id, self.intent.owner);
+        let (id, owner) = (removal.id, self.intent.owner);
         let was_shared = self.intent.spares(id, removal.live) == Some(Spared::Shared);
         let patch = |live: &Value| {
             let meta = Meta::of(live);
@@ -138,7 +145,7 @@ impl Run<'_> {
             self.is_outdated.set(self.is_outdated.get() || is_last);
             (meta.is_owned_by(owner) && !is_last).then(|| fields::letting_go(id, live, owner))
         };
-        self.amend(&removal.at, patch).await.map_err(failure(id))?;
+        self.client.amend(&removal.at, patch).await.map_err(failure(id))?;
         ensure!(!self.is_outdated.get(), "{id}: its other owners have let go of it");
         Ok(self.done(id, Verb::Released))
     }

@@ -40,8 +40,8 @@ fn held(id: &ObjectId, finalizers: &[String]) -> String {
 
 impl Run<'_> {
     pub(super) async fn await_deletion(&self, removal: &Removal<'_>) -> Result<()> {
-        self.await_or_free(&removal.dropped.id, &removal.at, removal.live).await?;
-        self.done(&removal.dropped.id, Verb::Deleted);
+        self.await_or_free(removal.id, &removal.at, removal.live).await?;
+        self.done(removal.id, Verb::Deleted);
         Ok(())
     }
 
@@ -82,7 +82,8 @@ impl Run<'_> {
                 .report
                 .event(Event::Warning(&format!("skipping the cleanup of {}", held(id, &meta.finalizers))));
         }
-        self.amend(at, patch)
+        self.client
+            .amend(at, patch)
             .await
             .map(drop)
             .map_err(|error| anyhow!("{id}: removing its finalizers: {}", error.cause()))

@@ -4,18 +4,19 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::retry::{CACHE_LAG, retry_while};
 use super::{Event, Run, all_of};
-use crate::cluster::{ApiError, Meta, Problem, Propagation, concurrently};
+use crate::cluster::{ApiError, CACHE_LAG, Meta, Problem, Propagation, concurrently, retry_while};
 use crate::fields::Takeover;
 use crate::intent::has_keep_policy;
 use crate::manifest::Cleanup;
 use crate::plan::HookStep;
 use crate::ready::{self, Target};
+use crate::release::Exempt;
 
 impl Run<'_> {
     /// Jobs and pods run one after another. Other hooks of one weight cannot depend on their order within a stage.
-    pub(super) async fn run_hooks(&self, steps: &[HookStep<'_>]) -> Result<()> {
+    /// Hooks that `come_first` pass the release's own webhook if it is down, since its repair comes after them.
+    pub(super) async fn run_hooks(&self, steps: &[HookStep<'_>], come_first: bool) -> Result<()> {
         let together = |a: &HookStep<'_>, b: &HookStep<'_>| {
             let place = |step: &HookStep<'_>| (step.hook.weight(), step.hook.object.stage());
             place(a) == place(b) && a.hook.object.id != b.hook.object.id && !a.hook.is_task() && !b.hook.is_task()
@@ -23,7 +24,7 @@ impl Run<'_> {
         let mut outcomes = Vec::new();
         for batch in steps.chunk_by(together) {
             self.deadline.set(Instant::now() + self.session.timeout);
-            outcomes.extend(concurrently(batch, async |step| self.run_hook(step).await).await);
+            outcomes.extend(concurrently(batch, async |step| self.run_hook(step, come_first).await).await);
             if outcomes.iter().any(Result::is_err) {
                 break;
             }
@@ -42,10 +43,10 @@ impl Run<'_> {
             _ => Ok(()),
         });
         let cleaned = cleaned.await;
-        all_of(outcomes.into_iter().chain(cleaned))
+        all_of(outcomes.into_iter().chain(cleaned).chain([self.writer.restore(Exempt::Objects).await]))
     }
 
-    async fn run_hook(&self, step: &HookStep<'_>) -> Result<()> {
+    async fn run_hook(&self, step: &HookStep<'_>, comes_first: bool) -> Result<()> {
         let (client, report, object) = (self.client, self.session.report, &step.hook.object);
         let failure = |error: ApiError| anyhow!("hook {} ({}): {}", object.id, object.source, error.cause());
         let not_owned = || {
@@ -75,7 +76,8 @@ impl Run<'_> {
         let may_be_lag = |error: &ApiError| {
             matches!(error.problem(), Problem::NotFound | Problem::NotAdmitted | Problem::Unauthorized)
         };
-        let create = async || self.apply_over(object, &step.at, seen.as_ref(), false).await;
+        let apply = async || self.apply_over(object, &step.at, seen.as_ref(), false).await;
+        let create = async || if comes_first { self.past_own_webhook(&object.id, apply).await } else { apply().await };
         if retry_while(may_be_lag, Instant::now() + CACHE_LAG, create).await.map_err(failure)?.is_none() {
             return not_owned();
         }
@@ -94,14 +96,15 @@ impl Run<'_> {
     pub(super) async fn inherit(&self, step: &HookStep<'_>) -> Result<()> {
         let id = &step.hook.object.id;
         let taken =
-            self.amend(&step.at, |live| Some(Takeover::new(live, self.intent.owner, id.is_crd()).patch())).await;
+            self.client.amend(&step.at, |live| Some(Takeover::new(live, self.intent.owner, id.is_crd()).patch())).await;
         taken.map(drop).map_err(|error| anyhow!("hook {id}: {}", error.cause()))
     }
 
     async fn remove_hook(&self, step: &HookStep<'_>, live: &Meta) -> Result<()> {
         let id = &step.hook.object.id;
         let propagation = if self.plan.is_uninstall() { self.propagation(id) } else { Propagation::Background };
-        match self.client.delete(&step.at, json!({"uid": live.uid}), propagation).await {
+        let delete = async || self.client.delete(&step.at, json!({"uid": live.uid}), propagation).await;
+        match self.past_own_webhook(id, delete).await {
             Ok(true) => Ok(()),
             Ok(false) => self.await_or_free(id, &step.at, live).await,
             Err(error) => bail!("hook {id}: deleting: {}", error.cause()),

@@ -30,7 +30,7 @@ impl Run<'_> {
         let target = change.new.storage_version();
         // The live conversion settings stay, since the webhook that runs now has to do the converting.
         let interim = |_: &Value| Some(json!({"spec": {"versions": change.interim_versions()}}));
-        self.amend(&write.at, interim).await.context("adding the new versions")?;
+        self.client.amend(&write.at, interim).await.context("adding the new versions")?;
 
         if let Some(served) = change.old.served().filter(|_| change.old.is_established()) {
             self.await_storage_version(&served, change.new).await?;
@@ -92,11 +92,12 @@ impl Run<'_> {
                 as_it_is.set(old_version.is_some() && is_mistyped(resource));
                 (!as_it_is.get()).then(|| patch(resource))
             };
-            self.amend(&served.locate(id), moving_entries).await?;
+            self.client.amend(&served.locate(id), moving_entries).await?;
             // The server erases all entries, and so all ownership, when it reads one at a version whose types the
             // resource misses. They stay as they are until the write that corrects the resource.
             match old_version.filter(|_| as_it_is.get()) {
                 Some(old) => self
+                    .client
                     .amend(&served.collection_at(old, &id.namespace).named(&id.name), |_| Some(json!({})))
                     .await
                     .map(drop),

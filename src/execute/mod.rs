@@ -8,12 +8,11 @@ mod finalizers;
 mod hooks;
 mod migrate;
 mod records;
-mod retry;
 mod stages;
 mod undo;
 mod write;
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -23,10 +22,11 @@ use tokio::time::Instant;
 
 use crate::cluster::{ApiError, Catalog, Client, concurrently};
 use crate::intent::Intent;
+use crate::manifest::{ObjectId, Stage};
 use crate::observe::{self, Detail};
 use crate::plan::{self, Plan, Refusal};
 use crate::ready::{self, Target};
-use crate::release::{Lock, Past, Summary};
+use crate::release::{Exempt, Lock, Past, Summary, Writer};
 use backup::Backups;
 pub(crate) use event::patiently;
 pub use event::{Event, Report, Verb};
@@ -50,9 +50,9 @@ pub struct Session<'a> {
 
 /// Whether a plan was carried out.
 #[derive(Debug)]
-pub enum Execution {
-    /// It was.
-    Done,
+pub enum Execution<T> {
+    /// It was, and this was concluded from the plan that ran.
+    Done(T),
     /// The plan was found to be void before the lock was taken.
     Outdated,
     /// It was found to be void halfway, since an object had changed hands.
@@ -73,6 +73,7 @@ pub struct Aborted(pub anyhow::Error);
 struct Run<'a> {
     session: &'a Session<'a>,
     client: &'a Client,
+    writer: &'a Writer<'a>,
     catalog: &'a Catalog,
     intent: Intent<'a>,
     past: &'a Past,
@@ -91,84 +92,135 @@ struct Run<'a> {
 }
 
 /// Runs the plan under the release's lock. The inventory is widened first and narrowed last.
-pub async fn execute(
+pub async fn execute<T>(
     session: &Session<'_>,
     catalog: &Catalog,
     intent: Intent<'_>,
     past: &Past,
     plan: &Plan<'_>,
-) -> Result<Execution> {
-    let (client, record) = (session.client, past.record.as_ref());
-    let (backups, stored, deadline) =
-        (&RefCell::default(), &RefCell::default(), &Cell::new(Instant::now() + session.timeout));
-    let (seals, is_outdated, has_begun) = (&RefCell::default(), &Cell::new(false), &Cell::new(false));
-    let run =
-        Run { session, client, catalog, intent, past, plan, backups, stored, seals, is_outdated, has_begun, deadline };
-    if plan.is_idle() && plan.after.as_ref() == record.map(|record| &record.inventory) {
-        return run.await_ready().await.map(|()| Execution::Done);
+    conclude: &dyn Fn(&Plan<'_>) -> T,
+) -> Result<Execution<T>> {
+    let client = session.client;
+    let run = Run {
+        session,
+        client,
+        writer: &Writer::new(client, intent.owner, &plan.ahead),
+        catalog,
+        intent,
+        past,
+        plan,
+        backups: &RefCell::default(),
+        stored: &RefCell::default(),
+        seals: &RefCell::default(),
+        is_outdated: &Cell::new(false),
+        has_begun: &Cell::new(false),
+        deadline: &Cell::new(Instant::now() + session.timeout),
+    };
+    if plan.is_idle() && plan.after.as_ref() == past.record.as_ref().map(|record| &record.inventory) {
+        return run.await_ready().await.map(|()| Execution::Done(conclude(plan)));
     }
     session.report.event(Event::Starting { steps: plan.steps().count() });
     match run.prepare().await {
-        Err(_) if is_outdated.get() => return Ok(Execution::Outdated),
+        Err(_) if run.is_outdated.get() => return Ok(Execution::Outdated),
         prepared => prepared?,
     }
-
-    // The handlers are in place before the lock is taken, so no signal can leave it behind.
-    let mut interrupted = std::pin::pin!(interruption());
-    let _ = futures::poll!(&mut interrupted);
-    let Some(mut lock) = Lock::take(client, intent.owner, record, &plan.ahead).await? else {
-        return Ok(Execution::Outdated);
-    };
-    let outcome = tokio::select! {
-        biased;
-        lost = lock.hold() => return Err(Aborted(lost).into()),
-        () = &mut interrupted => Err(Aborted(anyhow!("interrupted; run the same command to finish")).into()),
-        outcome = run.work() => outcome.map_err(|error| Halted(error).into()),
-    };
-    let ending = async {
-        match outcome {
-            Ok(()) => run.finish(lock).await.map(|()| Execution::Done).map_err(|error| Aborted(error).into()),
-            Err(error) => {
-                let error = run.give_up(lock, error).await;
-                if is_outdated.get() { error.downcast().map(Execution::Overtaken) } else { Err(error) }
-            }
+    let execution = run.under_lock(conclude).await;
+    for what in [Exempt::Objects, Exempt::Records] {
+        if let Err(error) = run.writer.restore(what).await {
+            session.report.event(Event::Warning(&format!("{error:#}; the next apply will do that")));
         }
-    };
-    tokio::select! { biased; ending = ending => ending, () = interruption() => Err(anyhow!("interrupted")) }
+    }
+    execution
 }
 
 impl Run<'_> {
-    async fn work(&self) -> Result<()> {
+    async fn under_lock<T>(&self, conclude: &dyn Fn(&Plan<'_>) -> T) -> Result<Execution<T>> {
+        let (client, record) = (self.client, self.past.record.as_ref());
+        // The handlers are in place before the lock is taken, so no signal can leave it behind.
+        let mut interrupted = std::pin::pin!(interruption());
+        let _ = futures::poll!(&mut interrupted);
+        let Some(mut lock) = Lock::take(self.writer, self.intent.owner, record, &self.plan.ahead).await? else {
+            return Ok(Execution::Outdated);
+        };
+        let (catalog, observed, second) = (OnceCell::new(), OnceCell::new(), OnceCell::new());
+        let current =
+            || catalog.get().zip(second.get()).map_or(*self, |(catalog, plan)| Run { catalog, plan, ..*self });
+        let work = async {
+            self.begin().await?;
+            // A hook's Job may have created, changed or deleted anything.
+            if self.plan.hooks.before.iter().any(|step| step.hook.is_task()) && !self.intent.desired.objects.is_empty()
+            {
+                let (intent, discovered) = (self.intent.without_hooks(), client.discover().await?);
+                let seen =
+                    observe::observe(client, catalog.get_or_init(|| discovered), intent, record, Detail::Decide).await;
+                let plan = plan::plan(intent, record, observed.get_or_init(|| seen), &[]);
+                let plan = plan.map_err(|refusals| anyhow!("{}", refusals.problems()))?;
+                self.report_news(&plan);
+                second.get_or_init(|| plan.continuing(self.plan));
+                current().prepare().await?;
+                current().stage(&current().plan.foundations).await?;
+            }
+            current().go_on().await
+        };
+        let outcome = tokio::select! {
+            biased;
+            lost = lock.hold() => return Err(Aborted(lost).into()),
+            () = &mut interrupted => Err(Aborted(anyhow!("interrupted; run the same command to finish")).into()),
+            outcome = work => outcome.map_err(|error| Halted(error).into()),
+        };
+        let run = current();
+        let ending = async {
+            match outcome {
+                Ok(()) => run.finish(lock).await.map_err(Aborted)?,
+                Err(error) => {
+                    let error = run.give_up(lock, error).await;
+                    return if run.is_outdated.get() { error.downcast().map(Execution::Overtaken) } else { Err(error) };
+                }
+            }
+            Ok(Execution::Done(conclude(run.plan)))
+        };
+        tokio::select! { biased; ending = ending => ending, () = interruption() => Err(anyhow!("interrupted")) }
+    }
+
+    /// Everything up to the first hooks, and those.
+    async fn begin(&self) -> Result<()> {
         let plan = self.plan;
         plan.credentials.iter().for_each(|change| self.session.report.event(Event::Credential(change)));
         // Generated credentials have to be on record before anything uses them. Definitions hold none.
         let (recorded, defined) = futures::join!(self.store_revisions(), self.stage(&plan.foundations));
         recorded.and(defined)?;
         all_of(concurrently(&plan.hooks.inherited, async |step| self.inherit(step).await).await)?;
-        self.run_hooks(&plan.hooks.before).await?;
-        if plan.hooks.before.iter().any(|step| step.hook.is_task()) && !self.intent.desired.objects.is_empty() {
-            self.plan_again().await?;
-        } else {
-            self.stages().await?;
-        }
-        self.await_ready().await?;
-        self.run_hooks(&plan.hooks.after).await?;
-        if self.intent.desired.imported.is_empty() { Ok(()) } else { self.past.helm.retire(self.client).await }
+        self.run_hooks(&plan.hooks.before, !plan.is_test()).await
     }
 
-    /// A hook's Job may have created, changed or deleted anything.
-    async fn plan_again(&self) -> Result<()> {
-        let (intent, record) = (self.intent.without_hooks(), self.past.record.as_ref());
-        let catalog = &self.client.discover().await?;
-        let observed = observe::observe(self.client, catalog, intent, record, Detail::Decide).await;
-        let plan =
-            &plan::plan(intent, record, &observed, &[]).map_err(|refusals| anyhow!("{}", refusals.problems()))?;
-        let unforeseen = plan.credentials.iter().filter(|change| !self.plan.credentials.contains(change));
-        unforeseen.for_each(|change| self.session.report.event(Event::Credential(change)));
-        let run = Run { catalog, plan, ..*self };
-        run.prepare().await?;
-        run.stage(&plan.foundations).await?;
-        run.stages().await
+    /// Everything after the first hooks.
+    async fn go_on(&self) -> Result<()> {
+        self.stages().await?;
+        self.await_ready().await?;
+        self.run_hooks(&self.plan.hooks.after, false).await?;
+        if self.intent.desired.imported.is_empty() { Ok(()) } else { self.past.helm.retire(self.writer).await }
+    }
+
+    /// Reports what the plan from before the hooks did not foresee.
+    fn report_news(&self, second: &Plan<'_>) {
+        let report = self.session.report;
+        let credentials = second.credentials.iter().filter(|change| !self.plan.credentials.contains(change));
+        credentials.for_each(|change| report.event(Event::Credential(change)));
+        let warnings = second.warnings.iter().filter(|warning| !self.plan.warnings.contains(warning));
+        warnings.for_each(|warning| report.event(Event::Warning(warning)));
+    }
+
+    /// Sends a write past the release's own webhook if that is down. A custom resource waits for the webhook instead.
+    async fn past_own_webhook<T>(
+        &self,
+        id: &ObjectId,
+        write: impl AsyncFn() -> Result<T, ApiError>,
+    ) -> Result<T, ApiError> {
+        if Stage::of(id) == Stage::CustomResources {
+            write().await
+        } else {
+            self.writer.send(Exempt::Objects, write).await
+        }
     }
 
     /// The failure that stops the run, which is then planned again.

@@ -15,19 +15,19 @@ impl Run<'_> {
     pub(super) async fn store_revisions(&self) -> Result<()> {
         let (client, history, desired) = (self.client, &self.past.history, self.intent.desired);
         let imported = concurrently(&desired.imported, async |(revision, summary)| {
-            history.store(client, revision, summary.clone()).await.map(drop)
+            history.store(self.writer, revision, summary.clone()).await.map(drop)
         });
         all_of(imported.await)?;
         let revision = async {
             let Some(revision) = &desired.revision else { return Ok(()) };
             let mut summary = Summary::of(revision, Ending::Pending, format!("{:.0}", client.now()));
             (summary.restores, summary.is_adoption) = (desired.restores, desired.is_adoption);
-            self.stored.replace(Some(history.store(client, revision, summary).await?));
+            self.stored.replace(Some(history.store(self.writer, revision, summary).await?));
             Ok(())
         };
         let generated = async {
             if desired.stores_generated {
-                self.past.generated.write(client, &desired.generated.after).await
+                self.past.generated.write(self.writer, &desired.generated.after).await
             } else {
                 Ok(())
             }
@@ -37,17 +37,17 @@ impl Run<'_> {
     }
 
     pub(super) async fn finish(&self, mut lock: Lock<'_>) -> Result<()> {
-        let (client, past) = (self.client, self.past);
+        let (writer, past) = (self.writer, self.past);
         if self.plan.is_uninstall() {
             // The inventory goes last, since it is how a repeated uninstall finds the rest.
             let generated =
-                async { if self.plan.keeps_generated { Ok(()) } else { past.generated.delete(client).await } };
-            futures::try_join!(past.history.delete(client, |_| true), past.helm.delete_retired(client), generated)?;
+                async { if self.plan.keeps_generated { Ok(()) } else { past.generated.delete(writer).await } };
+            futures::try_join!(past.history.delete(writer, |_| true), past.helm.delete_retired(writer), generated)?;
         }
         match (self.plan.steps().find(|step| self.is_outside_lock(step)), &self.plan.after) {
             (Some(Step::Delete(home)), _) => {
                 self.deadline.set(Instant::now() + self.session.timeout);
-                lock.shed_parts(&self.leftover([home.dropped.id.clone()])).await?;
+                lock.shed_parts(&self.leftover([home.id.clone()])).await?;
                 let progress = self.delete(home).await?;
                 lock.delete().await?;
                 if progress == Progress::Pending { self.await_deletion(home).await } else { Ok(()) }
@@ -93,6 +93,6 @@ impl Run<'_> {
         let is_too_old = |number: u32| limit > 0 && number.saturating_add(limit) <= newest && Some(number) != fallback;
         let mut summary = summary;
         summary.ending = ending;
-        futures::try_join!(history.conclude(self.client, summary), history.delete(self.client, is_too_old)).map(drop)
+        futures::try_join!(history.conclude(self.writer, summary), history.delete(self.writer, is_too_old)).map(drop)
     }
 }

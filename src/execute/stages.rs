@@ -9,6 +9,7 @@ use super::{Event, Run, Verb, all_of};
 use crate::cluster::{Collection, Mode, Partial, Problem, concurrently};
 use crate::manifest::ObjectId;
 use crate::plan::{Action, Step};
+use crate::release::Exempt;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Progress {
@@ -72,6 +73,7 @@ impl Run<'_> {
         let lingering = steps().zip(&started).filter(|(_, started)| matches!(started, Ok(Progress::Pending)));
         let settled = concurrently(lingering, async |(step, _)| self.settle(step).await).await;
         all_of(started.into_iter().map(|started| started.map(drop)).chain(settled))?;
+        self.writer.restore(Exempt::Objects).await?;
         self.await_descendants(stage).await
     }
 

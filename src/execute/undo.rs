@@ -4,11 +4,9 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, anyhow};
 use serde_json::Value;
-use tokio::time::Instant;
 
 use super::all_of;
-use super::retry::{CACHE_LAG, retry_while};
-use crate::cluster::{ApiError, Client, Location, Meta, Partial, Problem, concurrently};
+use crate::cluster::{ApiError, Client, Location, Meta, concurrently, retry_on_conflict};
 use crate::fields;
 use crate::manifest::{ObjectId, Owner};
 use crate::plan::{Action, Plan, Step};
@@ -46,7 +44,6 @@ impl Found {
 
     /// Gives each object that was taken over its content and its managers back. Returns how many.
     pub async fn give_back(&self, client: &Client, owner: &Owner) -> Result<usize> {
-        let is_race = |error: &ApiError| error.problem() == Problem::Conflict;
         let restore = async |at: &Location, original: &Value| -> Result<usize, ApiError> {
             let is_same = |live: &Value| Meta::of(live).uid == Meta::of(original).uid;
             let content = async || {
@@ -56,16 +53,14 @@ impl Found {
                 };
                 fields::restore(client, at, &live, original, owner).await.map(|_| true)
             };
-            let managers = async || {
-                let Some(live) = client.get::<Value>(at).await?.filter(is_same) else { return Ok(0) };
-                let managers = fields::replacing_entries(&live, fields::entries(original).to_vec());
-                client.patch::<Partial>(at, &managers).await.map(|_| 1)
-            };
             // Each write is repeated alone: restoring the content wakes the controller that the second one races.
-            if !retry_while(is_race, Instant::now() + CACHE_LAG, content).await? {
+            if !retry_on_conflict(content).await? {
                 return Ok(0);
             }
-            retry_while(is_race, Instant::now() + CACHE_LAG, managers).await
+            let managers = |live: &Value| {
+                is_same(live).then(|| fields::replacing_entries(live, fields::entries(original).to_vec()))
+            };
+            Ok(client.amend(at, managers).await?.map_or(0, |_| 1))
         };
         let restored = concurrently(&self.taken, async |(id, at, original)| {
             let restored = restore(at, original).await;

@@ -7,9 +7,8 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::event::patiently;
-use super::retry::{CACHE_LAG, retry_while};
 use super::{Progress, Run, Verb};
-use crate::cluster::{ApiError, Location, Meta, Mode, Partial, Problem, Propagation};
+use crate::cluster::{ApiError, CACHE_LAG, Location, Meta, Mode, Partial, Problem, Propagation, retry_while};
 use crate::crd::Definition;
 use crate::fields::{self, Takeover};
 use crate::intent::has_keep_policy;
@@ -97,7 +96,8 @@ impl Run<'_> {
             return Err(failure(write, &self.overtaken()));
         }
         let propagation = if keep_dependents { Propagation::Orphan } else { Propagation::Background };
-        let gone = self.client.delete(&write.at, json!({"uid": live.uid}), propagation).await;
+        let delete = async || self.client.delete(&write.at, json!({"uid": live.uid}), propagation).await;
+        let gone = self.past_own_webhook(&write.trial.object.id, delete).await;
         if gone.map_err(|error| failure(write, &error))? {
             return Ok(());
         }
@@ -116,7 +116,7 @@ impl Run<'_> {
             applied => applied,
         };
         let applied = applied?.ok_or_else(|| self.overtaken())?;
-        self.seals.borrow_mut().extend(write.trial.seal_as(self.intent, &applied));
+        self.seals.borrow_mut().extend(write.trial.seal_if_stored(self.intent, &applied));
         Ok(())
     }
 
@@ -128,7 +128,10 @@ impl Run<'_> {
         // The server erased the managers, as it could not read the old value. Without them no field is ours.
         let mut entries = fields::entries(&live).to_vec();
         entries.iter_mut().for_each(|entry| entry["apiVersion"] = live["apiVersion"].clone());
-        self.amend(&write.at, |replaced| Some(fields::replacing_entries(replaced, entries.clone()))).await.map(drop)
+        self.client
+            .amend(&write.at, |replaced| Some(fields::replacing_entries(replaced, entries.clone())))
+            .await
+            .map(drop)
     }
 
     fn is_as_planned(&self, write: &Write<'_>, now: &Meta) -> bool {
@@ -141,7 +144,8 @@ impl Run<'_> {
     }
 
     async fn amend_as_planned(&self, write: &Write<'_>, patch: impl Fn(&Value) -> Value) -> Result<Meta> {
-        let amended = self.amend(&write.at, |live| self.is_as_planned(write, &Meta::of(live)).then(|| patch(live)));
+        let amended =
+            self.client.amend(&write.at, |live| self.is_as_planned(write, &Meta::of(live)).then(|| patch(live)));
         let amended = amended.await.and_then(|amended| amended.ok_or_else(|| self.overtaken()));
         amended.map_err(|error| failure(write, &error))
     }
@@ -150,8 +154,7 @@ impl Run<'_> {
     pub(super) async fn restart(&self, id: &ObjectId, at: &Location) -> Result<Progress> {
         let annotations = json!({"waybill.dev/restarted-at": format!("{:.3}", self.client.now())});
         let patch = json!({"spec": {"template": {"metadata": {"annotations": annotations}}}});
-        self.client
-            .patch::<Partial>(at, &patch)
+        self.past_own_webhook(id, async || self.client.patch::<Partial>(at, &patch).await)
             .await
             .map_err(|error| anyhow!("{id}: restarting: {}", error.cause()))?;
         Ok(self.done(id, Verb::Restarted))
@@ -164,7 +167,10 @@ impl Run<'_> {
                 && !error.is_about_live_object()
                 && !matches!(error.problem(), Problem::Conflict | Problem::Other | Problem::WebhookUnavailable)
         };
-        retry_while(may_be_lag, self.deadline.get().min(Instant::now() + CACHE_LAG), send).await
+        retry_while(may_be_lag, self.deadline.get().min(Instant::now() + CACHE_LAG), async || {
+            self.past_own_webhook(&write.trial.object.id, &send).await
+        })
+        .await
     }
 
     /// Whether the failure comes from a webhook of this release, which may just not have started yet.

@@ -2,6 +2,7 @@
 
 mod marks;
 mod set;
+mod stored;
 mod takeover;
 mod whole;
 mod yielding;
@@ -11,6 +12,7 @@ use serde_json::{Value, json};
 use crate::manifest::{ObjectId, Owner, items, text};
 pub use marks::{marked, marking};
 pub use set::present_in;
+pub use stored::{is_part_of, is_stored_as_rendered};
 pub use takeover::{LAST_APPLIED, Takeover};
 pub use whole::{as_applied, may_diverge, replace, restore};
 pub use yielding::yield_to_others;
@@ -24,6 +26,16 @@ pub fn entries(object: &Value) -> &[Value] {
 pub fn applied_by<'a>(object: &'a Value, manager: &str) -> &'a Value {
     let entry = entries(object).iter().find(|entry| entry["manager"] == manager && entry["operation"] == "Apply");
     entry.map_or(&Value::Null, |entry| &entry["fieldsV1"])
+}
+
+/// The body that applies the release's fields of `live` again, if the object has not changed since it was read.
+pub fn as_last_applied(live: &Value, owner: &Owner) -> Value {
+    let mut body = set::extract(applied_by(live, owner.manager()), live);
+    if body.is_object() {
+        ["apiVersion", "kind"].into_iter().for_each(|key| body[key] = live[key].clone());
+        ["name", "resourceVersion"].into_iter().for_each(|key| body["metadata"][key] = live["metadata"][key].clone());
+    }
+    body
 }
 
 /// The managers of the field at `path`.

@@ -1,6 +1,8 @@
 //! Field sets in the `FieldsV1` form: a tree whose keys are `f:NAME` for a field, `k:JSON` for a list element
 //! with those keys, `v:JSON` for an element of a set, and `.` for the node itself.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Map, Value};
 
 /// Adds the fields of `other` to `set`.
@@ -25,6 +27,24 @@ pub fn present_in(set: &Value, object: &Value) -> Value {
         Some((key.clone(), present_in(children, child)))
     });
     Value::Object(kept.collect::<Map<_, _>>())
+}
+
+/// The part of `object` that `set` holds.
+pub fn extract(set: &Value, object: &Value) -> Value {
+    let Some(keys) = set.as_object() else { return Value::Null };
+    match object {
+        _ if keys.is_empty() => object.clone(),
+        Value::Array(elements) => {
+            let held = keys.iter().filter_map(|(key, children)| Some((position(key, object)?, children)));
+            BTreeMap::from_iter(held).into_iter().map(|(index, children)| extract(children, &elements[index])).collect()
+        }
+        _ => (keys.iter())
+            .filter_map(|(key, children)| {
+                let name = key.strip_prefix("f:")?;
+                Some((name, extract(children, object.get(name)?)))
+            })
+            .collect(),
+    }
 }
 
 /// Removes from `object` the fields that are in `stale` and not in `wanted`, as the server does on an apply.

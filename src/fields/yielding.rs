@@ -11,14 +11,14 @@ const IGNORED_FIELDS: &str = "waybill.dev/ignore-fields";
 
 /// `object` without the fields that others rightly manage on `live`, or `None` if there are none.
 pub fn yield_to_others(object: &Object, live: &Value, owner: &Owner) -> Option<Object> {
-    let mut yielded = injected_bundles(object, live, owner);
+    let mut dropped = injected_bundles(object, live, owner);
     if object.id.is_crd() && !Meta::of(live).other_owners(owner).is_empty() {
         // Charts put their release's name in labels. Co-owners would overwrite each other's on every apply.
         for map in ["labels", "annotations"] {
             for (key, value) in object.body["metadata"][map].as_object().into_iter().flatten() {
                 let theirs = managers_of(live, &["metadata", map, key]).iter().any(|name| *name != owner.manager());
                 if theirs && live["metadata"][map][key] != *value {
-                    yielded.push((format!("/metadata/{map}"), key));
+                    dropped.push(format!("/metadata/{map}/{}", key.replace('~', "~0").replace('/', "~1")));
                 }
             }
         }
@@ -28,7 +28,7 @@ pub fn yield_to_others(object: &Object, live: &Value, owner: &Owner) -> Option<O
         && object.body["aggregationRule"].is_object()
         && object.body.get("rules").is_some()
     {
-        yielded.push((String::new(), "rules"));
+        dropped.push("/rules".into());
     }
     let mut kept = platform_additions(object, live);
     let listed =
@@ -39,7 +39,7 @@ pub fn yield_to_others(object: &Object, live: &Value, owner: &Owner) -> Option<O
             .filter_map(|path| Some((path.to_owned(), live.pointer(path)?.clone()))),
     );
     kept.retain(|(path, value)| object.body.pointer(path).is_some_and(|rendered| rendered != value));
-    (!yielded.is_empty() || !kept.is_empty()).then(|| {
+    (!dropped.is_empty() || !kept.is_empty()).then(|| {
         let mut object = object.clone();
         for (path, value) in kept {
             let is_theirs =
@@ -52,8 +52,8 @@ pub fn yield_to_others(object: &Object, live: &Value, owner: &Owner) -> Option<O
                 *field = value;
             }
         }
-        for (parent, key) in yielded {
-            object.body.pointer_mut(&parent).and_then(Value::as_object_mut).map(|map| map.shift_remove(key));
+        for path in dropped {
+            remove_field(&mut object.body, &path);
         }
         object
     })
@@ -85,19 +85,17 @@ fn platform_additions(object: &Object, live: &Value) -> Vec<(String, Value)> {
             with(&object.body["imagePullSecrets"], &live["imagePullSecrets"], &is_added),
         ));
     }
-    for (index, webhook) in items(&object.body["webhooks"]).iter().enumerate() {
+    let is_enforced = entries(live).iter().any(|entry| entry["manager"] == "admissionsenforcer");
+    for (index, webhook) in items(&object.body["webhooks"]).iter().enumerate().filter(|_| is_enforced) {
         // AKS keeps webhooks away from its own namespaces.
         let is_added = |it: &Value| {
             it["operator"] != "In" && matches!(text(&it["key"]), "control-plane" | "kubernetes.azure.com/managedby")
         };
         let twin = items(&live["webhooks"]).iter().find(|other| other["name"] == webhook["name"]);
-        let is_enforced = entries(live).iter().any(|entry| entry["manager"] == "admissionsenforcer");
         let mut selector = webhook["namespaceSelector"].clone();
         let expressions = twin
             .map(|twin| with(&selector["matchExpressions"], &twin["namespaceSelector"]["matchExpressions"], &is_added));
-        if let Some(expressions) =
-            expressions.filter(|all| is_enforced && selector.is_object() && !items(all).is_empty())
-        {
+        if let Some(expressions) = expressions.filter(|all| selector.is_object() && !items(all).is_empty()) {
             selector["matchExpressions"] = expressions;
             lists.push((format!("/webhooks/{index}/namespaceSelector"), selector));
         }
@@ -107,7 +105,7 @@ fn platform_additions(object: &Object, live: &Value) -> Vec<(String, Value)> {
 }
 
 /// The places of rendered CA bundles that a controller has replaced. A hand edit is no injection.
-fn injected_bundles<'a>(object: &Object, live: &Value, owner: &Owner) -> Vec<(String, &'a str)> {
+fn injected_bundles(object: &Object, live: &Value, owner: &Owner) -> Vec<String> {
     let mut places = Vec::new();
     if object.id.is_crd() {
         let place = "/spec/conversion/webhook/clientConfig";
@@ -138,5 +136,5 @@ fn injected_bundles<'a>(object: &Object, live: &Value, owner: &Owner) -> Vec<(St
                 holds_it(entry) && (is_injector(&entry) || (is_placeholder && entry["manager"] != owner.manager()))
             })
     });
-    places.into_iter().map(|(rendered_at, _)| (rendered_at, "caBundle")).collect()
+    places.into_iter().map(|(rendered_at, _)| format!("{rendered_at}/caBundle")).collect()
 }

@@ -127,8 +127,8 @@ impl<'a> Renderer<'a> {
             };
             let trace = std::mem::take(&mut rendering.trace);
             let notes = std::mem::take(&mut rendering.notes);
-            let (computed, warnings) = (std::mem::take(&mut rendering.values), std::mem::take(&mut rendering.warnings));
-            let set = rendering.into_set(owner, &|kind: &GroupKind| self.catalog.scope(kind))?;
+            let computed = std::mem::take(&mut rendering.values);
+            let (set, warnings) = rendering.into_set(owner, &|kind: &GroupKind| self.catalog.scope(kind))?;
             if let Some(traced) = replayer.take(set, trace, is_recovering)? {
                 return Ok(Render { traced, notes, computed, warnings, found: found.into_inner() });
             }

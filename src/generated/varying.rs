@@ -21,7 +21,7 @@ pub fn varying(set: &Set, pieces: &[Piece], loaded: &Loaded, context: &Context) 
     let cluster_wide: HashSet<_> =
         set.all().filter(|object| object.id.namespace.is_empty()).map(|object| object.id.group_kind()).collect();
     let scope = |kind: &GroupKind| cluster_wide.contains(kind).then_some(Scope::Cluster);
-    let (again, _) = manifest::gather(documents, context.owner, &scope);
+    let again = manifest::assemble(documents, context.owner, &scope).set;
 
     let mut others = HashMap::<_, Vec<_>>::new();
     again.all().for_each(|object| others.entry(&object.id).or_default().push(&object.body));

@@ -9,7 +9,7 @@ use anyhow::Result;
 
 use crate::diagnostic::Diagnostic;
 use crate::intent::Policy;
-use crate::manifest::{self, Object};
+use crate::manifest::{self, Assembled, Object};
 use crate::package::{Chart, Package};
 use crate::render::{Context, Loaded, Refused};
 use crate::semver::Version;
@@ -61,11 +61,11 @@ fn check_rendered(loaded: Loaded, context: &Context, policy: &Policy, findings: 
 
     let (documents, replaced) = rendering.into_documents()?;
     findings.extend(replaced.into_iter().map(Finding::Warning));
-    let (set, problems) = manifest::gather(documents, context.owner, &|_| None);
+    let Assembled { set, problems, unknown_hooks } = manifest::assemble(documents, context.owner, &|_| None);
     if set.objects.is_empty() && problems.is_empty() {
         findings.push(Finding::Warning("the package yields no objects with these values".into()));
     }
-    findings.extend(problems.into_iter().map(Finding::Error));
+    findings.extend(problems.into_iter().chain(unknown_hooks).map(Finding::Error));
     findings.extend(plan::check_node_ports(&set.objects, policy).iter().map(|fault| Finding::Error(fault.to_string())));
 
     let objects: Vec<_> = set.objects.into_iter().chain(set.hooks.into_iter().map(|hook| hook.object)).collect();

@@ -44,29 +44,35 @@ impl Set {
     }
 }
 
-/// Checks, places, marks and orders the objects, and reports all problems together.
+/// A set, and what was wrong with its documents.
+pub struct Assembled {
+    /// The documents that are objects.
+    pub set: Set,
+    /// Why others are not.
+    pub problems: Vec<String>,
+    /// A line for each hook that is left out, since it names an event that does not exist.
+    pub unknown_hooks: Vec<String>,
+}
+
+impl Assembled {
+    /// Fails with all problems together.
+    pub fn checked(self) -> Result<Self> {
+        match self.problems.as_slice() {
+            [] => Ok(self),
+            [problem] => bail!("{problem}"),
+            all => bail!("the manifests have {} problems\n  {}", all.len(), all.join("\n  ")),
+        }
+    }
+}
+
+/// Checks, places, marks and orders the objects.
 ///
 /// A kind's scope comes from the set's own CRDs, else from `discovered`, else from the built-in kinds.
 pub fn assemble(
     documents: Vec<Document>,
     owner: &Owner,
     discovered: &dyn Fn(&GroupKind) -> Option<Scope>,
-) -> Result<Set> {
-    let (set, problems) = gather(documents, owner, discovered);
-    match problems.as_slice() {
-        [] => {}
-        [problem] => bail!("{problem}"),
-        _ => bail!("the manifests have {} problems\n  {}", problems.len(), problems.join("\n  ")),
-    }
-    Ok(set)
-}
-
-/// The set of those documents that are objects, and the problems that [`assemble`] fails on.
-pub fn gather(
-    documents: Vec<Document>,
-    owner: &Owner,
-    discovered: &dyn Fn(&GroupKind) -> Option<Scope>,
-) -> (Set, Vec<String>) {
+) -> Assembled {
     let mut flat = Vec::new();
     documents.into_iter().for_each(|document| flatten(document, &mut flat));
     let defined: BTreeMap<_, _> = flat.iter().filter_map(|document| defined_kind(&document.body)).collect();
@@ -76,7 +82,7 @@ pub fn gather(
     };
 
     let (mut set, mut problems) = (BTreeMap::<ObjectId, Object>::new(), Vec::new());
-    let mut hooks = Vec::new();
+    let (mut hooks, mut unknown_hooks) = (Vec::new(), Vec::new());
     let mut positions = BTreeMap::<Arc<str>, usize>::new();
     for Document { source, mut body } in flat {
         name_hook(&mut body, hooks.len());
@@ -94,7 +100,13 @@ pub fn gather(
         }
         problems.extend(causes.iter().map(|cause| format!("{source}: {}: {cause}", object.id)));
         if let Some(events) = object.annotation(HOOK_ANNOTATION) {
-            hooks.extend(Moment::parse_all(events).map(|moments| Hook { object, moments }));
+            match Moment::parse_all(events) {
+                Some(moments) => hooks.push(Hook { object, moments }),
+                None => unknown_hooks.push(format!(
+                    "{} ({source}) is left out, since {HOOK_ANNOTATION}: {events:?} names an unknown event",
+                    object.id
+                )),
+            }
             continue;
         }
         match set.entry(object.id.clone()) {
@@ -111,7 +123,7 @@ pub fn gather(
     let mut objects: Vec<_> = set.into_values().collect();
     objects.iter_mut().chain(hooks.iter_mut().map(|hook| &mut hook.object)).for_each(|object| owner.mark(object));
     objects.sort_by_cached_key(|object| (object.stage(), !object.id.is_namespace()));
-    (Set { objects, hooks }, problems)
+    Assembled { set: Set { objects, hooks }, problems, unknown_hooks }
 }
 
 /// A hook has to be found again too. It is deleted before each run, so it needs no new name for each.

@@ -94,6 +94,11 @@ impl ObjectId {
         self.is("", "Namespace")
     }
 
+    /// Whether it configures validating or mutating webhooks.
+    pub fn is_webhook_configuration(&self) -> bool {
+        self.group == "admissionregistration.k8s.io" && self.kind.ends_with("WebhookConfiguration")
+    }
+
     /// Whether it is a Secret.
     pub fn is_secret(&self) -> bool {
         self.is("", "Secret")

@@ -9,10 +9,10 @@ mod object;
 mod order;
 mod owner;
 
-pub use assemble::{Document, Set, assemble, gather};
+pub use assemble::{Assembled, Document, Set, assemble};
 pub use built_in::{built_in_apis, is_built_in};
 pub use hook::{Cleanup, HOOK_ANNOTATION, Hook, Moment};
 pub use id::{GroupKind, ObjectId, Scope};
 pub use object::{Object, items, text};
 pub use order::Stage;
-pub use owner::{HELM_RELEASE_NAME, HELM_RELEASE_NAMESPACE, MANAGED_BY_LABEL, Owner, is_dns_label};
+pub use owner::{APPLYSET_LABEL, HELM_RELEASE_NAME, HELM_RELEASE_NAMESPACE, MANAGED_BY_LABEL, Owner, is_dns_label};

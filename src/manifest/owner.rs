@@ -8,6 +8,8 @@ use super::{Object, ObjectId};
 
 /// The conventional label that names the managing tool.
 pub const MANAGED_BY_LABEL: &str = "app.kubernetes.io/managed-by";
+/// The label that names an object's ApplySet.
+pub const APPLYSET_LABEL: &str = "applyset.kubernetes.io/part-of";
 /// The annotation in which Helm names an object's release.
 pub const HELM_RELEASE_NAME: &str = "meta.helm.sh/release-name";
 /// The one for that release's namespace.
@@ -81,7 +83,7 @@ impl Owner {
 
     /// The label that marks an object as a member. Releases may share a CRD, so there each has a key of its own.
     pub fn label(&self, id: &ObjectId) -> (&str, &str) {
-        if id.is_crd() { (&self.crd_label, &self.name) } else { ("applyset.kubernetes.io/part-of", &self.applyset) }
+        if id.is_crd() { (&self.crd_label, &self.name) } else { (APPLYSET_LABEL, &self.applyset) }
     }
 
     /// Adds the ownership labels to an object whose `metadata.labels` is a map or absent.

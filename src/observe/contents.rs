@@ -19,12 +19,14 @@ pub struct Occupant {
     pub meta: Meta,
 }
 
-/// A PersistentVolumeClaim that holds data.
+/// A PersistentVolumeClaim.
 pub struct Claim {
     /// Which claim.
     pub id: ObjectId,
     /// Its metadata.
     pub meta: Meta,
+    /// Whether it is or was bound.
+    pub holds_data: bool,
 }
 
 /// What is inside `container`, whose `body` is needed if it is a CRD. Other kinds of object hold nothing.
@@ -87,7 +89,7 @@ pub fn holds_data(id: &ObjectId, object: &Value) -> bool {
     id.is_storage() && matches!(object["status"]["phase"].as_str(), Some("Bound" | "Lost" | "Released"))
 }
 
-/// The claims that hold data in these namespaces. The empty name stands for all.
+/// The claims in these namespaces. The empty name stands for all.
 pub(super) async fn claims(client: &Client, mut namespaces: BTreeSet<String>) -> Result<Vec<Claim>, ApiError> {
     if namespaces.contains("") {
         namespaces = [String::new()].into();
@@ -95,7 +97,8 @@ pub(super) async fn claims(client: &Client, mut namespaces: BTreeSet<String>) ->
     let kind = GroupKind::new("", "PersistentVolumeClaim");
     let keep = |body: Value| {
         let meta = Meta::of(&body);
-        Some(Claim { id: meta.id(&kind), meta }).filter(|claim| holds_data(&claim.id, &body))
+        let id = meta.id(&kind);
+        Some(Claim { holds_data: holds_data(&id, &body), id, meta })
     };
     let lists = concurrently(&namespaces, async |namespace| {
         client.scan(&Collection::core("persistentvolumeclaims", namespace), "", keep).await

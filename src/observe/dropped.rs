@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::contents::{self, Claim, Occupant};
 use super::presence::Presence;
 use super::trial::content;
-use super::{Detail, Kinds, Lineage};
+use super::{Detail, Kinds, Lineage, Mounts, helm, mounts};
 use crate::cluster::{ApiError, Client, Location, Meta, Problem, concurrently};
 use crate::intent::Intent;
 use crate::manifest::{ObjectId, Stage};
@@ -27,6 +27,8 @@ pub struct Dropped {
     pub bound: bool,
     /// For a CRD or Namespace that may be deleted, what is inside.
     pub occupants: Result<Vec<Occupant>, ApiError>,
+    /// For a CRD, the live Helm release that has taken it.
+    pub helm_release: Option<String>,
     /// The server's objection to a dry run of its deletion.
     pub objection: Option<ApiError>,
 }
@@ -37,6 +39,8 @@ pub struct Remains {
     pub dropped: Vec<Dropped>,
     /// The claims that a deletion might cascade to.
     pub claims: Result<Vec<Claim>, ApiError>,
+    /// Who mounts them, if this run may delete those that StatefulSets made.
+    pub mounts: Result<Vec<(Mounts, Meta)>, ApiError>,
     /// The namespaces in which a StatefulSet or a custom resource is deleted. The empty name stands for all.
     pub likely_owners_in: BTreeSet<String>,
     /// The Namespaces that have an owner, if a deletion might cascade to one.
@@ -69,7 +73,8 @@ pub(super) async fn inspect(
     let is_doomed =
         |id: &ObjectId, live: &Presence| matches!(live, Ok(Some(live)) if intent.spares(id, live).is_none());
     let mut probed = HashSet::new();
-    let left_behind = record.iter().flat_map(|record| &record.inventory.claims).filter(|_| intent.keeps_credentials());
+    let left_behind =
+        record.iter().flat_map(|record| &record.inventory.claims).filter(|_| intent.looks_for_made_claims());
     let mut claim_namespaces = BTreeSet::from_iter(left_behind.map(|claim| claim.namespace.clone()));
     let unwanted = concurrently(unwanted, async |(id, live)| match (live, kinds.catalog.find(&id.group_kind())) {
         (Err(error), Ok(Some(served))) if error.problem() == Problem::WebhookUnavailable => {
@@ -94,12 +99,17 @@ pub(super) async fn inspect(
                 content: None,
                 bound: false,
                 occupants: Ok(Vec::new()),
+                helm_release: None,
                 objection: None,
             };
             (dropped, doomed, probe)
         })
         .collect();
     let dropped = concurrently(tasks, async |(mut dropped, doomed, probe)| {
+        if let (true, Ok(Some(live))) = (dropped.id.is_crd(), &dropped.live) {
+            let own = format!("{}/{}", intent.owner.namespace(), intent.owner.name());
+            dropped.helm_release = helm::live_release(client, live).await.filter(|release| *release != own);
+        }
         if doomed && let Err(error) = dropped.look_closer(client, kinds, probe, !intent.policy.uninstall, detail).await
         {
             dropped.live = Err(error);
@@ -129,14 +139,19 @@ pub(super) async fn inspect(
         namespaces.as_ref().map(|_| claims).map_err(Clone::clone)
     });
     let namespaces = namespaces.unwrap_or_default();
+    let ordinal_claims = claims.iter().flatten().filter(|claim| mounts::stem(&claim.id).is_some());
+    let at_stake =
+        ordinal_claims.map(|claim| claim.id.namespace.as_str()).filter(|name| claim_namespaces.contains(*name));
+    let mounts = mounts::read(client, &at_stake.filter(|_| intent.policy.deletes_made_claims()).collect()).await;
 
     let ours = dropped.iter().filter_map(|dropped| dropped.live.as_ref().ok()?.as_ref()).map(|live| &live.uid);
     let metas = occupants()
         .map(|occupant| &occupant.meta)
         .chain(claims.iter().flatten().map(|claim| &claim.meta))
+        .chain(mounts.iter().flatten().map(|(_, meta)| meta))
         .chain(&namespaces);
     let lineage = Lineage::trace(client, kinds.catalog, metas, &ours.chain(&staying).cloned().collect()).await;
-    Remains { dropped, claims, likely_owners_in: claim_namespaces, namespaces, lineage, staying }
+    Remains { dropped, claims, mounts, likely_owners_in: claim_namespaces, namespaces, lineage, staying }
 }
 
 fn resources_of(dropped: &[Dropped]) -> impl Iterator<Item = &Occupant> {

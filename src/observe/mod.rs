@@ -8,6 +8,7 @@ mod hooks;
 mod kinds;
 mod lineage;
 mod lookups;
+mod mounts;
 mod presence;
 mod stored;
 mod trial;
@@ -25,6 +26,7 @@ pub use hooks::HookTrial;
 pub use kinds::Kinds;
 pub use lineage::Lineage;
 pub use lookups::{Lookups, Question, context};
+pub use mounts::{Mounts, stem};
 pub use stored::{Misfit, Stored};
 pub use trial::{Outcome, Trial, content, try_creating};
 
@@ -78,7 +80,7 @@ pub async fn observe<'a>(
 
     let staying = live.iter().flatten().flatten().filter(|meta| meta.is_owned_by(intent.owner));
     let staying: HashSet<String> = staying.map(|meta| meta.uid.clone()).collect();
-    let seals = record.map(|record| &record.inventory.seals);
+    let seals = record.filter(|_| !intent.policy.refresh).map(|record| &record.inventory.seals);
     let bench = trial::Bench { client, kinds: &kinds, intent, seals, missing_namespaces: &missing_namespaces };
     let (hooks, trials, remains) = futures::join!(
         hooks::try_out(client, &kinds, intent),

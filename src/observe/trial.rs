@@ -60,9 +60,14 @@ pub struct Trial<'a> {
 }
 
 impl Trial<'_> {
-    /// Its seal, given that `live` is what applying it gives. An object that was adjusted gets none, since the
-    /// adjustment may rest on other objects.
-    pub fn seal_as(&self, intent: Intent<'_>, live: &Meta) -> Option<String> {
+    /// Its seal, given that `stored` is what applying it gives. An object that a webhook rewrote gets none, so that
+    /// each run asks the server again.
+    pub fn seal_if_stored(&self, intent: Intent<'_>, stored: &Value) -> Option<String> {
+        self.seal_as(intent, &Meta::of(stored)).filter(|_| fields::is_stored_as_rendered(&self.object.body, stored))
+    }
+
+    /// An object that was adjusted gets none, since the adjustment may rest on other objects.
+    fn seal_as(&self, intent: Intent<'_>, live: &Meta) -> Option<String> {
         let Cow::Borrowed(object) = self.object else { return None };
         intent.desired.seal_key.seal(object, live, self.is_custom)
     }
@@ -107,8 +112,10 @@ impl<'a> Bench<'a, '_> {
         if self.intent.desired.is_adoption {
             trial.seal = None;
         } else if matches!(trial.outcome, Outcome::Unchanged) {
-            (trial.before, trial.after) = (None, None);
-            trial.seal = trial.seal.take().or_else(|| trial.seal_as(self.intent, trial.live.as_ref()?));
+            let stored = (trial.before.take(), trial.after.take()).1;
+            let is_rewritten = stored.is_some_and(|stored| !fields::is_stored_as_rendered(&object.body, &stored));
+            let seal = trial.seal.take().or_else(|| trial.seal_as(self.intent, trial.live.as_ref()?));
+            trial.seal = seal.filter(|_| !is_rewritten);
         } else {
             trial.seal = None;
         }

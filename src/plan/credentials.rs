@@ -65,7 +65,7 @@ pub(super) fn plan(
         }
     }
     for removal in deletions.deleted().filter(|_| !intent.policy.uninstall) {
-        compare(&removal.dropped.id, Some(removal.live), removal.dropped.content.as_ref(), &Value::Null);
+        compare(removal.id, Some(removal.live), removal.content, &Value::Null);
     }
     let stranded = desired.generated.before.credentials.keys().filter(|key| {
         let is_rendered = || desired.hooks.iter().any(|hook| hook.object.id == key.secret()) || in_set(&key.secret());

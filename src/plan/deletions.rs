@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use super::guard::made_claims::{self, LeftBehind};
 use super::guard::{self, Ruling};
 use super::{Kept, Refusal, Remedy, Removal, Step};
-use crate::cluster::{Meta, Problem};
+use crate::cluster::{Collection, Meta, Problem};
 use crate::intent::{Intent, KEEP_POLICY, Spared};
 use crate::manifest::ObjectId;
-use crate::observe::{Dropped, Observed};
+use crate::observe::{Claim, Dropped, Observed, Remains};
 use crate::release::{GeneratedRecord, Inventory};
 
 #[derive(Default)]
@@ -18,6 +19,10 @@ pub(super) struct Deletions<'a> {
     pub still_listed: BTreeSet<ObjectId>,
     /// The claims that this run's and earlier runs' StatefulSets leave behind.
     pub left_behind: BTreeSet<ObjectId>,
+    /// The uids of those that the StatefulSets made themselves.
+    pub claim_uids: BTreeSet<String>,
+    /// Those of them that this run deletes.
+    pub deleted_claims: Vec<&'a Claim>,
     /// Whether the release's generated values outlast the uninstall.
     pub keeps_generated: bool,
     pub roots: HashSet<String>,
@@ -31,16 +36,49 @@ impl<'a> Deletions<'a> {
     }
 
     pub fn pruned(&self) -> Vec<&'a ObjectId> {
-        self.deleted().map(|removal| &removal.dropped.id).collect()
+        self.deleted().map(|removal| removal.id).collect()
     }
 
     pub fn deletes_anything(&self) -> bool {
         self.deleted().next().is_some()
     }
 
+    /// Once its StatefulSet is gone, only the inventory tells whose a claim is. Returns those to report as kept.
+    fn plan_made_claims(
+        &mut self,
+        intent: Intent<'_>,
+        before: Option<&Inventory>,
+        doomed: &[&'a Dropped],
+        remains: &'a Remains,
+    ) -> Result<Vec<Kept>, Refusal> {
+        if let Some(before) = before.filter(|_| !intent.looks_for_made_claims() || remains.claims.is_err()) {
+            (self.left_behind, self.claim_uids) = (before.claims.clone(), before.claim_uids.clone());
+        }
+        if let (true, Err(error)) = (intent.policy.deletes_made_claims(), &remains.claims) {
+            return Err(Refusal::new(format!("cannot list the claims that are to be deleted: {}", error.cause())));
+        }
+        let (left, mut reported) = (made_claims::find(doomed, before, remains), Vec::new());
+        let reports_earlier = intent.policy.uninstall || intent.policy.deletes_made_claims();
+        for (LeftBehind { claim, maker, is_made }, kept) in made_claims::decide(intent, left, doomed, remains)? {
+            let Claim { id, meta, .. } = claim;
+            if let Some(kept) = kept {
+                self.left_behind.insert(id.clone());
+                self.claim_uids.extend(is_made.then(|| meta.uid.clone()));
+                reported.extend((maker.is_some() || reports_earlier).then_some(kept));
+            } else {
+                let at = Collection::core("persistentvolumeclaims", &id.namespace).named(&id.name);
+                let removal = Removal { id, content: None, occupants: &[], live: meta, at, foreign: Vec::new() };
+                self.steps.push(Step::Delete(removal));
+                self.deleted_claims.push(claim);
+                self.roots.insert(meta.uid.clone());
+            }
+        }
+        Ok(reported)
+    }
+
     fn keep(&mut self, id: &ObjectId, reason: &str, removal: Remedy) {
         let findable = id.is_crd() || id.is_claim() || id.is_namespace();
-        if matches!(removal, Remedy::Flag(_)) || (removal == Remedy::Kubectl && findable) {
+        if matches!(removal, Remedy::Flag(_) | Remedy::GiveUp) || (removal == Remedy::Kubectl && findable) {
             self.still_listed.insert(id.clone());
         }
         self.kept.push(Kept { id: id.clone(), reason: reason.into(), removal });
@@ -67,15 +105,17 @@ pub(super) fn plan<'a>(
         intent.spares(&dropped.id, live).is_none() && guard::volume::check(intent, dropped).is_none()
     });
     deletions.roots.extend(doomed.clone().map(|(_, live)| live.uid.clone()));
-    let left_now = guard::volume::left_behind(&Vec::from_iter(doomed.map(|it| it.0)), &deletions.roots, remains);
-    let mut left_behind = before.map(|before| before.claims.clone()).unwrap_or_default();
-    if let (true, Ok(claims)) = (intent.keeps_credentials(), &remains.claims) {
-        let live = HashSet::<_>::from_iter(claims.iter().map(|claim| &claim.id));
-        left_behind.retain(|id| live.contains(id));
+    let doomed = Vec::from_iter(doomed.map(|(dropped, _)| *dropped));
+    let kept_claims = deletions.plan_made_claims(intent, before, &doomed, remains).unwrap_or_else(|refusal| {
+        refusals.push(refusal);
+        Vec::new()
+    });
+    let mut with_data = deletions.left_behind.clone();
+    for unbound in remains.claims.iter().flatten().filter(|claim| !claim.holds_data) {
+        with_data.remove(&unbound.id);
     }
-    left_behind.extend(left_now.iter().map(|kept| kept.id.clone()));
 
-    let data = guard::volume::staying_data(intent, &present, &left_behind).filter(|_| intent.keeps_credentials());
+    let data = guard::volume::staying_data(intent, &present, &with_data).filter(|_| intent.keeps_credentials());
     let generated = &intent.desired.generated;
     let with_credentials = generated.before.secrets();
     let is_needed =
@@ -95,6 +135,12 @@ pub(super) fn plan<'a>(
     for (dropped, live) in present {
         let id = &dropped.id;
         let ruling = match intent.spares(id, live) {
+            spared
+                if id.is_crd()
+                    && let Some(ruling) = guard::moved_crd::check(intent, dropped, live, spared) =>
+            {
+                ruling
+            }
             Some(spared) => ruling_for(spared, id, live, intent),
             None if is_needed(id) => Ruling::Keep(needed.clone(), Remedy::Flag("--with-volumes")),
             None if id.is_crd() => guard::foreign::check(intent, dropped, observed, &deletions.roots),
@@ -107,8 +153,14 @@ pub(super) fn plan<'a>(
             deletions.keep(id, "its CRD serves no version", Remedy::Flag("--prune"));
             continue;
         };
-        let removal =
-            |foreign| Removal { dropped, live, at: dropped.at.clone().unwrap_or_else(|| served.locate(id)), foreign };
+        let removal = |foreign| Removal {
+            id,
+            content: dropped.content.as_ref(),
+            occupants: dropped.occupants.as_deref().unwrap_or_default(),
+            live,
+            at: dropped.at.clone().unwrap_or_else(|| served.locate(id)),
+            foreign,
+        };
         match ruling {
             Ruling::Keep(reason, remedy) => deletions.keep(id, &reason, remedy),
             Ruling::Refuse(refusal) => refusals.push(refusal),
@@ -128,16 +180,7 @@ pub(super) fn plan<'a>(
     }
     refusals.extend(guard::volume::cascades(intent, &deletions, remains));
     refusals.extend(guard::volume::namespace_cascades(intent, &deletions, remains));
-    // Once their StatefulSet is gone, only the inventory tells whose they are.
-    let is_earlier = |id: &&ObjectId| intent.policy.uninstall && left_now.iter().all(|kept| kept.id != **id);
-    let reason = "a StatefulSet of the release made it, and it may hold data";
-    let earlier = left_behind.iter().filter(is_earlier).map(|id| Kept {
-        id: id.clone(),
-        reason: reason.into(),
-        removal: Remedy::Kubectl,
-    });
-    deletions.kept.extend(Vec::from_iter(earlier).into_iter().chain(left_now));
-    deletions.left_behind = left_behind;
+    deletions.kept.extend(kept_claims);
     deletions
 }
 

@@ -10,6 +10,7 @@ use crate::manifest::{Hook, Moment};
 use crate::observe::{HookTrial, Observed};
 
 /// One hook to run.
+#[derive(Clone)]
 pub struct HookStep<'a> {
     /// The hook.
     pub hook: &'a Hook,
@@ -20,7 +21,7 @@ pub struct HookStep<'a> {
 }
 
 /// The hooks of a run, each list in order.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Hooks<'a> {
     /// Those that run before the steps.
     pub before: Vec<HookStep<'a>>,

@@ -30,6 +30,7 @@ pub(super) fn plan(
         hooks: hooks.cloned().collect(),
         objects,
         claims: deletions.left_behind.clone(),
+        claim_uids: deletions.claim_uids.clone(),
         dropped: still_listed.clone(),
         revision: desired
             .revision
@@ -46,7 +47,7 @@ pub(super) fn plan(
     };
     let hooks = before.filter(|_| uninstall).map_or(&after.hooks, |before| &before.hooks).clone();
     let dropped = observed.remains.dropped.iter().map(|dropped| &dropped.id).filter(|id| !hooks.contains(id));
-    let ahead = Inventory {
+    let mut ahead = Inventory {
         dropped: dropped.cloned().collect(),
         hooks,
         // A write that only adds a label leaves the generation, so an earlier seal must not outlive a failed run.
@@ -56,5 +57,10 @@ pub(super) fn plan(
         status: if uninstall { Status::Uninstalling } else { Status::Applying },
         ..after.clone()
     };
-    (ahead, (!uninstall || after.all().count() > 0 || deletions.keeps_generated).then_some(after))
+    for claim in &deletions.deleted_claims {
+        ahead.claims.insert(claim.id.clone());
+        ahead.claim_uids.insert(claim.meta.uid.clone());
+    }
+    let has_leftovers = after.all().count() + after.claims.len() > 0 || deletions.keeps_generated;
+    (ahead, (!uninstall || has_leftovers).then_some(after))
 }

@@ -41,6 +41,8 @@ pub struct Kept {
 pub enum Remedy {
     /// The same command with this flag.
     Flag(&'static str),
+    /// It is to stay, and the release can give it up.
+    GiveUp,
     /// Only by hand.
     Kubectl,
     /// It is someone else's to remove.
@@ -54,6 +56,8 @@ pub struct Plan<'a> {
     pub create_namespace: bool,
     /// New CRDs and Namespaces, which even the first hooks may need.
     pub foundations: Vec<Step<'a>>,
+    /// How many objects were created before the hooks, if this plan was made after them.
+    pub created_earlier: usize,
     /// The hooks to run.
     pub hooks: Hooks<'a>,
     /// The objects that have to become ready.
@@ -84,6 +88,14 @@ impl<'a> Plan<'a> {
     /// All steps, in order.
     pub fn steps(&self) -> impl Iterator<Item = &Step<'a>> {
         self.foundations.iter().chain(self.stages.iter().flatten())
+    }
+
+    /// This plan, which was made after the hooks of `first`, as the plan of the whole run.
+    pub fn continuing(self, first: &Plan<'a>) -> Self {
+        let again: HashSet<_> = self.steps().map(Step::id).collect();
+        let created_earlier = first.foundations.iter().filter(|step| !again.contains(step.id())).count();
+        let unchanged = self.unchanged.saturating_sub(created_earlier);
+        Self { created_earlier, unchanged, hooks: first.hooks.clone(), ..self }
     }
 
     /// Whether it has no step and no hook, and records nothing.
@@ -130,13 +142,7 @@ pub fn plan<'a>(
     let before = record.map(|record| &record.inventory);
     let mut refusals = Vec::new();
     let deletions = deletions::plan(intent, before, observed, &mut refusals);
-    let mut writes = writes::plan(
-        intent,
-        before,
-        observed,
-        &Vec::from_iter(deletions.deleted().map(|removal| removal.dropped)),
-        &mut refusals,
-    );
+    let mut writes = writes::plan(intent, before, observed, &Vec::from_iter(deletions.deleted()), &mut refusals);
     let credentials = credentials::plan(intent, observed, &deletions).map_err(|refusal| refusals.push(refusal));
     let credentials = credentials.unwrap_or_default();
     let mut hooks = hooks::plan(intent, observed, &credentials, &mut refusals);
@@ -184,6 +190,7 @@ pub fn plan<'a>(
         ahead,
         after,
         foundations: foundations.into_iter().map(|(_, write)| Step::Write(write)).collect(),
+        created_earlier: 0,
         hooks,
         awaited: awaited.filter_map(|object| Some((&object.id, observed.kinds.destination(object).ok()?))).collect(),
         stages: order::arrange(others, restarts.into_iter().chain(deletions.steps), admission_first, &writes.rivals),

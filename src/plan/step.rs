@@ -1,8 +1,10 @@
 //! The steps of a plan.
 
+use serde_json::Value;
+
 use crate::cluster::{Location, Meta};
 use crate::manifest::ObjectId;
-use crate::observe::{Dropped, Occupant, Trial};
+use crate::observe::{Occupant, Trial};
 
 /// How a write relates to what is there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,8 +53,12 @@ impl Write<'_> {
 
 /// Deletes one object, or gives it up.
 pub struct Removal<'a> {
-    /// The object and its surroundings.
-    pub dropped: &'a Dropped,
+    /// Which object.
+    pub id: &'a ObjectId,
+    /// Its content, where a guard or a diff needs that.
+    pub content: Option<&'a Value>,
+    /// For a CRD or Namespace, what is inside.
+    pub occupants: &'a [Occupant],
     /// Its metadata.
     pub live: &'a Meta,
     /// Where it is.
@@ -79,7 +85,7 @@ impl Step<'_> {
         match self {
             Self::Write(write) => &write.trial.object.id,
             Self::Restart(id, _) => id,
-            Self::Delete(removal) | Self::LetGo(removal) => &removal.dropped.id,
+            Self::Delete(removal) | Self::LetGo(removal) => removal.id,
         }
     }
 }

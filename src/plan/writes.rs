@@ -3,13 +3,15 @@
 use std::collections::{HashMap, HashSet};
 
 use super::guard::dependency::{Changes, Wait};
-use super::guard::{collision, compatibility, immutable, node_port, ownership, rejection, schema, size, volume};
-use super::{Action, Refusal, Write};
+use super::guard::{
+    collision, compatibility, immutable, made_claims, node_port, ownership, rejection, schema, size, volume,
+};
+use super::{Action, Refusal, Removal, Write};
 use crate::cluster::Problem;
 use crate::crd::{Definition, Rules};
 use crate::intent::Intent;
 use crate::manifest::{ObjectId, Stage};
-use crate::observe::{Dropped, Observed, Outcome, Trial};
+use crate::observe::{Observed, Outcome, Trial};
 use crate::release::{Inventory, Status};
 
 #[derive(Default)]
@@ -30,7 +32,7 @@ pub(super) fn plan<'a>(
     intent: Intent<'a>,
     before: Option<&Inventory>,
     observed: &'a Observed<'a>,
-    doomed: &[&'a Dropped],
+    doomed: &[&Removal<'a>],
     refusals: &mut Vec<Refusal>,
 ) -> Writes<'a> {
     let mut writes = Writes::default();
@@ -52,7 +54,7 @@ pub(super) fn plan<'a>(
     }
     refusals.extend(node_port::check(&intent.desired.objects, intent.policy));
 
-    let pruned = Vec::from_iter(doomed.iter().map(|dropped| &dropped.id));
+    let pruned = Vec::from_iter(doomed.iter().map(|removal| removal.id));
     let changes = Changes::new(intent, &observed.trials, &pruned);
     let pruned: HashSet<&ObjectId> = pruned.iter().copied().collect();
     let mut compiled = HashMap::new();
@@ -117,7 +119,7 @@ pub(super) fn plan<'a>(
             Ok(at) => at,
             Err(_) => continue,
         };
-        writes.warnings.extend(size::warning(object));
+        writes.warnings.extend(size::warning(object).into_iter().chain(made_claims::resized(trial)));
         writes.waits_for_admission |= wait == Some(Wait::Admission);
         let stage = if wait == Some(Wait::Admission) { Stage::CustomResources } else { object.stage() };
         let drift = vanished || !trial.overridden.is_empty();

@@ -192,15 +192,15 @@ impl Job<'_> {
                         found.replace(Some(Found::before(&plan, record)));
                     }
                     self.session.is_executing.set(true);
-                    let execution = execute(self.session, &catalog, intent, &past, &plan).await;
+                    let execution = execute(self.session, &catalog, intent, &past, &plan, conclude).await;
                     self.session.is_executing.set(false);
                     execution
                 }
-                Purpose::Preview(_) => Ok(Execution::Done),
+                Purpose::Preview(_) => Ok(Execution::Done(conclude(&plan))),
             };
             client.take_warnings().iter().for_each(|warning| report.event(Event::Warning(warning)));
             match execution? {
-                Execution::Done => return Ok(conclude(&plan)),
+                Execution::Done(concluded) => return Ok(concluded),
                 Execution::Outdated => {}
                 Execution::Overtaken(cause) if stops == MOST_STOPS => bail!(cause),
                 Execution::Overtaken(cause) => {

@@ -3,13 +3,19 @@
 use anyhow::{Context, Result};
 use serde_json::json;
 
-use crate::cluster::{Client, Collection, Meta, Propagation, concurrently};
+use super::Writer;
+use crate::cluster::{Collection, Meta, Propagation, concurrently};
 
 /// Deletes the objects that were `listed`, and none that has taken one's name since.
-pub(super) async fn erase<'a>(client: &Client, plural: &str, listed: impl IntoIterator<Item = &'a Meta>) -> Result<()> {
+pub(super) async fn erase<'a>(
+    writer: &Writer<'_>,
+    plural: &str,
+    listed: impl IntoIterator<Item = &'a Meta>,
+) -> Result<()> {
     let deleted = concurrently(listed, async |Meta { namespace, name, uid, .. }: &Meta| {
         let at = Collection::core(plural, namespace).named(name);
-        let deleted = client.delete(&at, json!({"uid": uid}), Propagation::Background).await;
+        let deleted =
+            writer.record(async || writer.client.delete(&at, json!({"uid": uid}), Propagation::Background).await).await;
         deleted.map(drop).with_context(|| format!("deleting {plural}/{name}"))
     });
     deleted.await.into_iter().collect()

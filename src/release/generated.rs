@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use super::Writer;
 use super::erase::erase;
 use super::history::PART;
 use super::revision::unpack;
@@ -19,7 +20,7 @@ use crate::generated::Store;
 use crate::manifest::{MANAGED_BY_LABEL, ObjectId, Owner, text};
 
 const FORMAT: u32 = 1;
-const LABEL: &str = "waybill.dev/generated-of";
+pub(super) const LABEL: &str = "waybill.dev/generated-of";
 
 #[derive(Serialize, Deserialize)]
 struct Versioned<T> {
@@ -74,7 +75,7 @@ impl GeneratedRecord {
     }
 
     /// Replaces them. The first part names the others and is written last, so what is read is always whole.
-    pub async fn write(&self, client: &Client, store: &Store) -> Result<()> {
+    pub async fn write(&self, writer: &Writer<'_>, store: &Store) -> Result<()> {
         let mut packer = GzEncoder::new(Vec::new(), Compression::new(3));
         packer.write_all(&serde_json::to_vec(&Versioned { format: FORMAT, store })?)?;
         let (packed, first) = (packer.finish()?, Self::id(&self.owner).name);
@@ -90,22 +91,24 @@ impl GeneratedRecord {
                 "data": {"values": BASE64_STANDARD.encode(content), "parts": BASE64_STANDARD.encode(parts)},
             });
             let at = Collection::core("secrets", self.owner.namespace()).named(name);
-            let written = client.apply::<Partial>(&at, &secret, HOUSEKEEPER, Mode::Commit).await;
+            let written = writer
+                .record(async || writer.client.apply::<Partial>(&at, &secret, HOUSEKEEPER, Mode::Commit).await)
+                .await;
             written.map(drop).map_err(|error| anyhow!("storing the generated values: {}", error.cause()))
         };
         let written = concurrently(&parts, async |(name, content)| write(name, content, "").await).await;
         written.into_iter().collect::<Result<()>>()?;
         write(&first, head, &parts.iter().map(|(name, _)| format!("{name}\n")).collect::<String>()).await?;
         let is_outdated = |meta: &&Meta| meta.name != first && parts.iter().all(|(name, _)| *name != meta.name);
-        erase(client, "secrets", self.secrets.iter().filter(is_outdated)).await
+        erase(writer, "secrets", self.secrets.iter().filter(is_outdated)).await
     }
 
     /// Deletes them. The first part goes first, so that no other is missing while it is there.
-    pub async fn delete(&self, client: &Client) -> Result<()> {
+    pub async fn delete(&self, writer: &Writer<'_>) -> Result<()> {
         let (first, others): (Vec<_>, Vec<_>) =
             self.secrets.iter().partition(|it| it.name == Self::id(&self.owner).name);
-        erase(client, "secrets", first).await?;
-        erase(client, "secrets", others).await
+        erase(writer, "secrets", first).await?;
+        erase(writer, "secrets", others).await
     }
 }
 

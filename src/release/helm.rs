@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::erase::erase;
 use super::revision::unpack;
-use super::{Ending, Origin, Revision, Summary};
+use super::{Ending, Origin, Revision, Summary, Writer};
 use crate::cluster::{Client, Collection, Meta, Partial, concurrently};
 use crate::manifest::{GroupKind, Owner, Scope, items, text};
 use crate::render::{Content, Piece, Rendering, Verbatim};
@@ -14,7 +14,7 @@ use crate::source::File;
 use crate::values;
 
 /// Helm finds its records by `owner=helm`, so with this in its place it no longer knows the release.
-const RETIRED: &str = "helm-retired";
+pub(super) const RETIRED: &str = "helm-retired";
 
 /// The Secrets in which Helm keeps, or kept, the release of this name.
 #[derive(Clone, Default)]
@@ -76,10 +76,16 @@ impl HelmRecords {
     }
 
     /// Hides the records from Helm, the newest last, so that an interrupted adoption is still seen as unfinished.
-    pub async fn retire(&self, client: &Client) -> Result<()> {
+    pub async fn retire(&self, writer: &Writer<'_>) -> Result<()> {
         let retire = async |meta: &Meta| {
-            let patched =
-                client.patch::<Partial>(&location(meta), &json!({"metadata": {"labels": {"owner": RETIRED}}})).await;
+            let patched = writer
+                .record(async || {
+                    writer
+                        .client
+                        .patch::<Partial>(&location(meta), &json!({"metadata": {"labels": {"owner": RETIRED}}}))
+                        .await
+                })
+                .await;
             patched.map(drop).with_context(|| format!("retiring Helm's Secret {}", meta.name))
         };
         let Some((newest, older)) = self.active.split_last() else { return Ok(()) };
@@ -88,8 +94,8 @@ impl HelmRecords {
     }
 
     /// Retired records hold credentials, and would keep Helm from using the name again.
-    pub async fn delete_retired(&self, client: &Client) -> Result<()> {
-        erase(client, "secrets", &self.retired).await
+    pub async fn delete_retired(&self, writer: &Writer<'_>) -> Result<()> {
+        erase(writer, "secrets", &self.retired).await
     }
 }
 
@@ -136,7 +142,7 @@ fn convert(
         number,
         description: "Made by Helm".into(),
         origin: Origin { chart: name, version, app_version, has_values: !given.is_empty() },
-        set: Rendering { pieces, verbatim, ..Rendering::default() }.into_set(owner, scope)?,
+        set: Rendering { pieces, verbatim, ..Rendering::default() }.into_set(owner, scope)?.0,
         given,
         computed: computed.to_json(),
         notes: text(&info["notes"]).into(),

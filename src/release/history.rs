@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::erase::erase;
-use super::{Origin, Revision};
+use super::{Origin, Revision, Writer};
 use crate::cluster::{Client, Collection, HOUSEKEEPER, Location, Meta, Mode, Partial, Problem, concurrently};
 use crate::manifest::{MANAGED_BY_LABEL, Owner, text};
 
-const LABEL: &str = "waybill.dev/revision-of";
+pub(super) const LABEL: &str = "waybill.dev/revision-of";
 const SUMMARY: &str = "waybill.dev/summary";
 /// A Secret holds 1 MiB.
 pub(super) const PART: usize = 1_000_000;
@@ -135,7 +135,7 @@ impl History {
     }
 
     /// Writes a revision. The part with the summary goes last, so a revision that is listed is whole.
-    pub async fn store(&self, client: &Client, revision: &Revision, summary: Summary) -> Result<Summary> {
+    pub async fn store(&self, writer: &Writer<'_>, revision: &Revision, summary: Summary) -> Result<Summary> {
         let packed = revision.encode()?;
         let parts: Vec<_> = (1..).zip(packed.chunks(PART)).collect();
         let summary = Summary { parts: parts.len(), ..summary };
@@ -151,10 +151,20 @@ impl History {
             if part == 1 {
                 secret["metadata"]["annotations"] = summary.annotations();
             }
-            let written = match client.create::<Partial>(&self.collection(), &secret, Mode::Commit).await {
+            let written = match writer
+                .record(async || writer.client.create::<Partial>(&self.collection(), &secret, Mode::Commit).await)
+                .await
+            {
                 // It is left from a killed run. A Secret of another type cannot be overwritten.
                 Err(error) if error.problem() == Problem::Conflict => {
-                    client.apply(&self.collection().named(&name), &secret, HOUSEKEEPER, Mode::Commit).await
+                    writer
+                        .record(async || {
+                            writer
+                                .client
+                                .apply(&self.collection().named(&name), &secret, HOUSEKEEPER, Mode::Commit)
+                                .await
+                        })
+                        .await
                 }
                 written => written,
             };
@@ -166,16 +176,20 @@ impl History {
     }
 
     /// Records how a revision's run ended.
-    pub async fn conclude(&self, client: &Client, summary: Summary) -> Result<()> {
+    pub async fn conclude(&self, writer: &Writer<'_>, summary: Summary) -> Result<()> {
         let at = self.location(summary.number);
-        let patched = client.patch::<Partial>(&at, &json!({"metadata": {"annotations": summary.annotations()}})).await;
+        let patched = writer
+            .record(async || {
+                writer.client.patch::<Partial>(&at, &json!({"metadata": {"annotations": summary.annotations()}})).await
+            })
+            .await;
         patched.map(drop).with_context(|| format!("recording the end of revision {}", summary.number))
     }
 
     /// Deletes the listed revisions for which `unwanted` holds.
-    pub async fn delete(&self, client: &Client, unwanted: impl Fn(u32) -> bool) -> Result<()> {
+    pub async fn delete(&self, writer: &Writer<'_>, unwanted: impl Fn(u32) -> bool) -> Result<()> {
         let secrets = self.secrets.iter().filter(|(number, _)| unwanted(**number)).flat_map(|(_, secrets)| secrets);
-        erase(client, "secrets", secrets).await
+        erase(writer, "secrets", secrets).await
     }
 
     /// Where a revision's first part is.

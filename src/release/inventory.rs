@@ -11,7 +11,7 @@ use crate::manifest::{MANAGED_BY_LABEL, ObjectId, Owner, text};
 
 const FORMAT: u32 = 1;
 /// The keys whose values grow with the release.
-pub(super) const LISTS: [&str; 6] = ["objects", "dropped", "hooks", "claims", "restarts", "seals"];
+pub(super) const LISTS: [&str; 7] = ["objects", "dropped", "hooks", "claims", "claimUids", "restarts", "seals"];
 pub(super) const RELEASE_LABEL: &str = "waybill.dev/inventory";
 
 /// How the last run ended.
@@ -68,6 +68,8 @@ pub struct Inventory {
     pub hooks: BTreeSet<ObjectId>,
     /// The claims that deleted StatefulSets left behind. The release does not own them.
     pub claims: BTreeSet<ObjectId>,
+    /// The uids of those that the StatefulSets had made themselves.
+    pub claim_uids: BTreeSet<String>,
     /// The number of the newest revision.
     pub revision: u32,
     /// Workloads that a run has yet to restart. Once their configuration is written, nothing else would show that.
@@ -91,6 +93,7 @@ impl Inventory {
     /// The ConfigMap. It names every key, so that it also serves as a merge patch.
     pub(super) fn encode(&self, owner: &Owner) -> Value {
         let joined = |parts: BTreeSet<String>| Vec::from_iter(parts).join(",");
+        let lines = |all: &BTreeSet<String>| all.iter().flat_map(|line| [line, "\n"]).collect::<String>();
         let elsewhere = self.all().map(|id| &id.namespace).filter(|ns| !ns.is_empty() && *ns != owner.namespace());
         json!({
             "apiVersion": "v1",
@@ -120,10 +123,11 @@ impl Inventory {
                 "dropped": encode_ids(&self.dropped),
                 "hooks": encode_ids(&self.hooks),
                 "claims": encode_ids(&self.claims),
+                "claimUids": lines(&self.claim_uids),
                 "revision": self.revision.to_string(),
                 "adopting": self.adopting.as_deref().unwrap_or_default(),
                 "restarts": encode_ids(&self.restarts),
-                "seals": self.seals.iter().flat_map(|seal| [seal, "\n"]).collect::<String>(),
+                "seals": lines(&self.seals),
             },
         })
     }
@@ -141,6 +145,7 @@ impl Inventory {
             dropped: decode_ids(data, "dropped")?,
             hooks: decode_ids(data, "hooks")?,
             claims: data.get("claims").map(|_| decode_ids(data, "claims")).transpose()?.unwrap_or_default(),
+            claim_uids: text(&data["claimUids"]).lines().map(String::from).collect(),
             revision: text(&data["revision"]).parse().ok().context("its \"revision\" key is not a number")?,
             restarts: decode_ids(data, "restarts")?,
             seals: text(&data["seals"]).lines().map(String::from).collect(),
@@ -193,7 +198,7 @@ mod tests {
             let origin = Origin { chart, has_values, ..Origin::default() };
             let (hooks, restarts, seals) = (objects.clone(), dropped.clone(), ["a+b/".into()].into());
             let (status, adopting) = (Status::Failed, has_values.then(|| "uid".into()));
-            let inventory = Inventory { claims: hooks.clone(), hooks, revision: 3, objects, restarts, seals, dropped, adopting, origin, status };
+            let inventory = Inventory { claim_uids: ["a-1".into()].into(), claims: hooks.clone(), hooks, revision: 3, objects, restarts, seals, dropped, adopting, origin, status };
             let stored = inventory.encode(&Owner::new("demo", "shop").unwrap());
             prop_assert_eq!(Inventory::decode(&stored).unwrap(), inventory);
         }

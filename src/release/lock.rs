@@ -4,6 +4,7 @@
 //! moved since the plan, takes the lock and records the new objects ahead, and a run that lost the lock cannot
 //! overwrite its successor's inventory.
 
+use std::cell::Cell;
 use std::collections::HashSet;
 use std::time::Duration;
 
@@ -15,7 +16,7 @@ use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::erase::erase;
 use super::record::location;
-use super::{Inventory, Record, parts};
+use super::{Inventory, Record, Writer, parts};
 use crate::cluster::{ApiError, Client, Mode, Partial, Problem, Propagation};
 use crate::manifest::{Owner, text};
 
@@ -45,6 +46,7 @@ impl Claim {
 /// A held lock.
 pub struct Lock<'a> {
     client: &'a Client,
+    writer: &'a Writer<'a>,
     owner: &'a Owner,
     holder: String,
     version: String,
@@ -57,7 +59,7 @@ pub struct Lock<'a> {
 impl<'a> Lock<'a> {
     /// Stores `ahead` and takes the lock, or returns `None` if the inventory is no longer the one that was `seen`.
     pub async fn take(
-        client: &'a Client,
+        writer: &'a Writer<'a>,
         owner: &'a Owner,
         seen: Option<&Record>,
         ahead: &Inventory,
@@ -66,7 +68,16 @@ impl<'a> Lock<'a> {
         let version = seen.and_then(|record| record.version.clone()).unwrap_or_default();
         let may_have_parts = seen.is_some_and(|record| record.may_have_parts);
         let intact_parts = seen.map(|record| record.intact_parts.clone()).unwrap_or_default();
-        let mut lock = Self { client, owner, holder, version, renewed: Instant::now(), may_have_parts, intact_parts };
+        let mut lock = Self {
+            client: writer.client,
+            writer,
+            owner,
+            holder,
+            version,
+            renewed: Instant::now(),
+            may_have_parts,
+            intact_parts,
+        };
         let (mut body, parts) = lock.encode(ahead);
         if parts.is_empty() {
             if may_have_parts {
@@ -91,13 +102,21 @@ impl<'a> Lock<'a> {
         !self.version.is_empty()
     }
 
-    async fn seize(&mut self, mut body: Value) -> Result<bool> {
-        body["metadata"]["annotations"][ANNOTATION] = self.claim();
-        let written = if self.is_stored() {
-            self.patch(body).await
-        } else {
-            self.client.create(location(self.owner).collection(), &body, Mode::Commit).await
+    async fn seize(&mut self, body: Value) -> Result<bool> {
+        // A webhook may hold the first attempt up for longer than the lock lasts.
+        let started = Cell::new(Instant::now());
+        let attempt = async || {
+            let mut body = body.clone();
+            started.set(Instant::now());
+            body["metadata"]["annotations"][ANNOTATION] = self.claim();
+            if self.is_stored() {
+                self.patch(body).await
+            } else {
+                self.client.create(location(self.owner).collection(), &body, Mode::Commit).await
+            }
         };
+        let written = self.writer.record(attempt).await;
+        self.renewed = started.get();
         match written {
             Ok(Partial { metadata }) => self.version = metadata.resource_version,
             // A write whose answer was lost conflicts with its own repetition.
@@ -116,14 +135,14 @@ impl<'a> Lock<'a> {
         }
         let listed = parts::list(self.client, self.owner).await?;
         let is_there = |name: &str| self.intact_parts.contains(name) && listed.iter().any(|part| part.name == name);
-        parts::store(self.client, self.owner, parts.iter().filter(|part| !is_there(parts::name_of(part)))).await?;
+        parts::store(self.writer, self.owner, parts.iter().filter(|part| !is_there(parts::name_of(part)))).await?;
         self.intact_parts = parts.iter().map(|part| parts::name_of(part).to_owned()).collect();
         if parts.is_empty() {
             body["data"][parts::KEY] = "".into();
         }
         body["metadata"]["annotations"][ANNOTATION] = self.claim();
         self.update(body).await?;
-        erase(self.client, "configmaps", listed.iter().filter(|part| !self.intact_parts.contains(&part.name))).await
+        erase(self.writer, "configmaps", listed.iter().filter(|part| !self.intact_parts.contains(&part.name))).await
     }
 
     /// Replaces an inventory that has parts by a small one, so that one deletion removes it whole.
@@ -167,7 +186,9 @@ impl<'a> Lock<'a> {
     pub async fn delete(mut self) -> Result<()> {
         loop {
             let unmoved = json!({"resourceVersion": self.version});
-            match self.client.delete(&location(self.owner), unmoved, Propagation::Background).await {
+            let delete =
+                async || self.client.delete(&location(self.owner), unmoved.clone(), Propagation::Background).await;
+            match self.writer.record(delete).await {
                 Err(error) if error.problem() == Problem::Conflict && self.is_still_ours().await? => {}
                 outcome => return outcome.map(drop).with_context(|| format!("deleting {}", self.owner.inventory_id())),
             }
@@ -176,7 +197,7 @@ impl<'a> Lock<'a> {
 
     async fn update(&mut self, patch: Value) -> Result<()> {
         loop {
-            match self.patch(patch.clone()).await {
+            match self.writer.record(async || self.patch(patch.clone()).await).await {
                 Ok(Partial { metadata }) => {
                     self.version = metadata.resource_version;
                     return Ok(());

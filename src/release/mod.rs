@@ -13,6 +13,7 @@ mod recovery;
 mod revision;
 mod rights;
 mod seal;
+mod writer;
 
 pub use generated::GeneratedRecord;
 pub use helm::HelmRecords;
@@ -23,3 +24,4 @@ pub use past::Past;
 pub use record::{NotFound, Record};
 pub use revision::{Basis, Revision};
 pub use seal::SealKey;
+pub use writer::{Exempt, Writer};

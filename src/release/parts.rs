@@ -6,13 +6,14 @@ use anyhow::{Context, Result, anyhow};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use super::Writer;
 use super::inventory::LISTS;
 use crate::cluster::{Client, Collection, HOUSEKEEPER, Meta, Mode, Partial, concurrently};
 use crate::manifest::{MANAGED_BY_LABEL, Owner, text};
 
 /// The inventory's key that names its parts. While it is there, even empty, parts may exist.
 pub(super) const KEY: &str = "parts";
-const LABEL: &str = "waybill.dev/inventory-part-of";
+pub(super) const LABEL: &str = "waybill.dev/inventory-part-of";
 /// A ConfigMap holds 1 MiB.
 const CAPACITY: usize = 900_000;
 
@@ -65,10 +66,11 @@ pub(super) async fn list(client: &Client, owner: &Owner) -> Result<Vec<Meta>> {
     listed.context("listing the inventory's parts")
 }
 
-pub(super) async fn store(client: &Client, owner: &Owner, parts: impl Iterator<Item = &Value>) -> Result<()> {
+pub(super) async fn store(writer: &Writer<'_>, owner: &Owner, parts: impl Iterator<Item = &Value>) -> Result<()> {
     let stored = concurrently(parts, async |part: &Value| {
         let at = collection(owner).named(name_of(part));
-        let stored = client.apply::<Partial>(&at, part, HOUSEKEEPER, Mode::Commit).await;
+        let stored =
+            writer.record(async || writer.client.apply::<Partial>(&at, part, HOUSEKEEPER, Mode::Commit).await).await;
         stored.map(drop).map_err(|error| anyhow!("writing ConfigMap {}: {}", at.name(), error.cause()))
     });
     stored.await.into_iter().collect()

@@ -50,7 +50,7 @@ impl SealKey {
         } else {
             json!(live.resource_version)
         };
-        let sealed = serde_json::to_vec(&(&live.uid, version, &object.body)).ok()?;
+        let sealed = serde_json::to_vec(&(&object.body, &live.uid, version)).ok()?;
         Some(BASE64_STANDARD.encode(&mac.chain_update(sealed).finalize().into_bytes()[..9]))
     }
 }

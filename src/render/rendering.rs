@@ -108,9 +108,15 @@ pub struct Trace {
 }
 
 impl Rendering {
-    /// The owned, ordered set. `scope` tells what a cluster knows about a kind.
-    pub fn into_set(self, owner: &Owner, scope: &dyn Fn(&GroupKind) -> Option<Scope>) -> Result<Set> {
-        manifest::assemble(self.into_documents()?.0, owner, scope)
+    /// The owned, ordered set, and all warnings. `scope` tells what a cluster knows about a kind.
+    pub fn into_set(
+        mut self,
+        owner: &Owner,
+        scope: &dyn Fn(&GroupKind) -> Option<Scope>,
+    ) -> Result<(Set, Vec<String>)> {
+        let warnings = std::mem::take(&mut self.warnings);
+        let assembled = manifest::assemble(self.into_documents()?.0, owner, scope).checked()?;
+        Ok((assembled.set, [warnings, assembled.unknown_hooks].concat()))
     }
 
     /// Every document that counts, parsed, and a note on each that another replaced.

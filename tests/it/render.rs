@@ -47,7 +47,7 @@ fn scope_decides_the_namespace() {
         assert_eq!(rendered(&[&crd, &object])[1]["metadata"]["namespace"], namespace, "{object}");
     }
     let document = Document { source: "a".into(), body: fixtures::object("unknown.example/v1", "Thing", "a") };
-    let set = assemble(vec![document], &Owner::new("demo", "team").unwrap(), &|_| Some(Scope::Cluster)).unwrap();
+    let set = assemble(vec![document], &Owner::new("demo", "team").unwrap(), &|_| Some(Scope::Cluster)).set;
     assert_eq!(set.objects[0].id.namespace, "");
 }
 

@@ -4,20 +4,19 @@ use serde_json::Value;
 
 use crate::cluster::{ApiError, Problem};
 use crate::manifest::{Object, ObjectId, items};
-use crate::observe::Dropped;
-use crate::plan::Refusal;
+use crate::plan::{Refusal, Removal};
 
 /// The pruned objects that stand in the way of `object`, which the server refused so.
-pub fn rivals<'a>(object: &Object, error: &ApiError, pruned: &[&'a Dropped]) -> Vec<&'a ObjectId> {
+pub fn rivals<'a>(object: &Object, error: &ApiError, pruned: &[&Removal<'a>]) -> Vec<&'a ObjectId> {
     if !error.is_about_allocation() && error.problem() != Problem::Denied {
         return Vec::new();
     }
     let wanted = exclusive(&object.body);
-    let collides = |other: &&&Dropped| {
+    let collides = |other: &&&Removal<'_>| {
         other.id.group_kind() == object.id.group_kind()
-            && other.content.iter().flat_map(exclusive).any(|it| wanted.contains(&it))
+            && other.content.into_iter().flat_map(exclusive).any(|it| wanted.contains(&it))
     };
-    pruned.iter().filter(collides).map(|other| &other.id).collect()
+    pruned.iter().filter(collides).map(|other| other.id).collect()
 }
 
 pub fn refusal(object: &Object, rivals: &[&ObjectId]) -> Refusal {

@@ -33,6 +33,8 @@ pub struct Changes<'a> {
     written: Vec<&'a Object>,
     /// The set's webhooks, policies and bindings, changed or not.
     gatekeepers: Vec<&'a Object>,
+    /// The names of the release's live webhooks.
+    own_webhooks: Vec<&'a str>,
     prunes_admission: bool,
     /// Whether a Job or pod runs first, which may create whatever is missing.
     runs_task: bool,
@@ -42,7 +44,13 @@ impl<'a> Changes<'a> {
     pub fn new(intent: Intent<'a>, trials: &'a [Trial<'a>], pruned: &[&ObjectId]) -> Self {
         let written = trials.iter().filter(|trial| !matches!(trial.outcome, Outcome::Unchanged));
         let objects = trials.iter().map(|trial| &*trial.object);
+        let owned = trials.iter().filter(|trial| trial.live.as_ref().is_some_and(|it| it.is_owned_by(intent.owner)));
+        let configurations = owned.filter(|trial| trial.object.id.is_webhook_configuration());
+        let webhooks = configurations
+            .flat_map(|it| it.before.iter().chain([&it.object.body]))
+            .flat_map(|it| items(&it["webhooks"]));
         Self {
+            own_webhooks: webhooks.map(|webhook| text(&webhook["name"])).collect(),
             written: written.map(|trial| &*trial.object).chain(intent.early_hooks().map(|hook| &hook.object)).collect(),
             runs_task: intent.early_hooks().any(Hook::is_task),
             gatekeepers: objects
@@ -72,10 +80,14 @@ impl<'a> Changes<'a> {
         let excused = match error.problem() {
             _ if error.code == 0 => false,
             Problem::WebhookUnavailable if error.is_about_dry_run() => true,
+            // It could be the very backend that is being repaired, so the write will go past the webhook.
+            _ if object.stage() < Stage::CustomResources
+                && error.unavailable_webhook().is_some_and(|name| self.own_webhooks.contains(&name)) =>
+            {
+                true
+            }
             Problem::WebhookUnavailable | Problem::Denied if self.alters_admission(object, error) => {
-                // A workload that waited for admission could be the very backend that is being repaired.
-                let own_stage = error.problem() == Problem::WebhookUnavailable && object.stage() == Stage::Admission;
-                return Some(if own_stage { Wait::OwnStage } else { Wait::Admission });
+                return Some(Wait::Admission);
             }
             Problem::Invalid | Problem::WebhookUnavailable => crd_changes,
             Problem::NotFound | Problem::NotAdmitted if self.runs_task => true,
@@ -101,7 +113,7 @@ impl<'a> Changes<'a> {
         // The release's own webhook or policy may answer differently once its backend or parameters are updated.
         let something_before =
             self.written.iter().any(|other| other.id != object.id && other.stage() <= Stage::Admission);
-        let reconfigured = self.written.iter().any(|other| other.id.kind.ends_with("WebhookConfiguration"));
+        let reconfigured = self.written.iter().any(|other| other.id.is_webhook_configuration());
         self.prunes_admission
             || (something_before && self.gatekeepers.iter().any(is_named))
             || (reconfigured && error.problem() == Problem::WebhookUnavailable)

@@ -3,8 +3,9 @@
 use serde_json::Value;
 
 use crate::cluster::ApiError;
+use crate::fields::is_part_of;
 use crate::intent::{Intent, has_keep_policy};
-use crate::manifest::{Stage, items};
+use crate::manifest::Stage;
 use crate::observe::Trial;
 use crate::plan::{Action, Refusal};
 
@@ -20,6 +21,7 @@ pub fn check(intent: Intent<'_>, trial: &Trial<'_>, error: &ApiError) -> Result<
     }
     if !intent.policy.recreate {
         let refusal = refusal("these changes touch fields that are fixed at creation");
+        let refusal = refusal.naming(super::made_claims::resized(trial));
         return Err(refusal.unless_recreated("delete these objects and create them again"));
     }
     let before = trial.before.as_ref().map_or(&Value::Null, |before| &before["spec"]);
@@ -48,15 +50,4 @@ fn cause(trial: &Trial<'_>, error: &ApiError) -> String {
         return error.cause().into();
     }
     format!("{}: field is immutable", changed.join(", "))
-}
-
-/// Whether `live` is `rendered` with defaults added.
-fn is_part_of(rendered: &Value, live: &Value) -> bool {
-    match rendered {
-        Value::Object(fields) => fields.iter().all(|(name, field)| is_part_of(field, &live[name])),
-        Value::Array(all) => {
-            all.len() == items(live).len() && all.iter().zip(items(live)).all(|(a, b)| is_part_of(a, b))
-        }
-        _ => rendered.is_null() || rendered == live,
-    }
 }

@@ -6,6 +6,8 @@ pub mod credential;
 pub mod dependency;
 pub mod foreign;
 pub mod immutable;
+pub mod made_claims;
+pub mod moved_crd;
 pub mod namespace;
 pub mod node_port;
 pub mod ownership;

@@ -1,46 +1,21 @@
 //! Data in a volume is deleted only on request.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
-
-use serde_json::Value;
+use std::collections::{BTreeSet, HashSet};
 
 use super::Ruling;
+use super::made_claims::{claim_of, ordinals};
 use crate::cluster::Meta;
 use crate::intent::{Intent, Spared};
-use crate::manifest::{Object, ObjectId, items, text};
+use crate::manifest::{Object, ObjectId, items};
 use crate::observe::{Claim, Dropped, Remains, Trial};
 use crate::plan::deletions::Deletions;
-use crate::plan::{Kept, Refusal, Remedy};
+use crate::plan::{Refusal, Remedy};
 use crate::words::count;
-
-/// No cluster runs more.
-const MOST_PODS: usize = 150_000;
 
 /// Keeps a bound claim or volume of the release.
 pub fn check<'a>(intent: Intent<'_>, dropped: &Dropped) -> Option<Ruling<'a>> {
     (dropped.bound && !intent.policy.with_volumes)
         .then(|| Ruling::Keep("it is bound, and may hold data".into(), Remedy::Flag("--with-volumes")))
-}
-
-/// The claims that `doomed` StatefulSets made and leave behind. The release does not own them, so no flag deletes them.
-pub fn left_behind(doomed: &[&Dropped], roots: &HashSet<String>, remains: &Remains) -> Vec<Kept> {
-    let mut makers = HashMap::new();
-    for Dropped { id, content, .. } in doomed {
-        let templates = content.iter().filter(|_| id.is("apps", "StatefulSet"));
-        for template in templates.flat_map(|set| items(&set["spec"]["volumeClaimTemplates"])) {
-            makers.insert((&id.namespace, format!("{}-{}", text(&template["metadata"]["name"]), id.name)), id);
-        }
-    }
-    let left = remains.claims.iter().flatten().filter_map(|Claim { id, meta }| {
-        let (stem, _) = id.name.rsplit_once('-').filter(|(_, ordinal)| ordinal.parse::<u32>().is_ok())?;
-        let maker = makers.get(&(&id.namespace, stem.to_owned()))?;
-        (!remains.lineage.goes_with(&meta.uid, roots)).then(|| Kept {
-            id: id.clone(),
-            reason: format!("{maker} made it, and it may hold data"),
-            removal: Remedy::Kubectl,
-        })
-    });
-    left.collect()
 }
 
 /// Whether it is a claim or a volume, or makes claims.
@@ -76,20 +51,9 @@ pub fn scale_down(intent: Intent<'_>, trial: &Trial<'_>) -> Option<Refusal> {
     let before =
         &trial.before.as_ref().filter(|_| id.is("apps", "StatefulSet") && !intent.policy.with_volumes)?["spec"];
     let after = &trial.after.as_ref().unwrap_or(&trial.object.body)["spec"];
-    let ordinals = |spec: &Value| {
-        let start = spec["ordinals"]["start"].as_u64().unwrap_or(0);
-        start..start + spec["replicas"].as_u64().unwrap_or(1)
-    };
     let deletes = after["persistentVolumeClaimRetentionPolicy"]["whenScaled"] == "Delete";
-    let claims = |ordinal| {
-        let name = move |template: &Value| format!("{}-{}-{ordinal}", text(&template["metadata"]["name"]), id.name);
-        items(&before["volumeClaimTemplates"])
-            .iter()
-            .map(move |it| ObjectId::new("", "PersistentVolumeClaim", &id.namespace, &name(it)))
-    };
-    let lost = Vec::from_iter(
-        ordinals(before).take(MOST_PODS).filter(|it| deletes && !ordinals(after).contains(it)).flat_map(claims),
-    );
+    let claims = |ordinal| items(&before["volumeClaimTemplates"]).iter().map(move |it| claim_of(id, it, ordinal));
+    let lost = Vec::from_iter(ordinals(before).filter(|it| deletes && !ordinals(after).contains(it)).flat_map(claims));
     let problem = format!("scaling {id} down would delete {}", count(lost.len(), "claim"));
     (!lost.is_empty()).then(|| Refusal::new(problem).naming(lost).help("pass --with-volumes to allow that"))
 }
@@ -108,7 +72,7 @@ pub fn namespace_cascades(intent: Intent<'_>, deletions: &Deletions<'_>, remains
 }
 
 fn deleted_uids(deletions: &Deletions<'_>) -> HashSet<String> {
-    let inside = deletions.deleted().flat_map(|removal| removal.dropped.occupants.iter().flatten());
+    let inside = deletions.deleted().flat_map(|removal| removal.occupants);
     let deleted = deletions.deleted().map(|removal| removal.live).chain(inside.map(|one| &one.meta));
     deleted.map(|meta| meta.uid.clone()).collect()
 }
@@ -130,7 +94,7 @@ pub fn cascades(intent: Intent<'_>, deletions: &Deletions<'_>, remains: &Remains
     let doomed = remains.namespaces.iter().filter(|namespace| remains.lineage.cascades_to(&namespace.uid, &deleted));
     let doomed = HashSet::<_>::from_iter(doomed.map(|namespace| &namespace.name));
     // Elsewhere, one claim with an owner that cannot be read would stop every deletion in the cluster.
-    let is_reached = |Claim { id, meta }: &Claim| match ["", &id.namespace]
+    let is_reached = |Claim { id, meta, .. }: &Claim| match ["", &id.namespace]
         .iter()
         .any(|it| remains.likely_owners_in.contains(*it))
     {
@@ -141,6 +105,7 @@ pub fn cascades(intent: Intent<'_>, deletions: &Deletions<'_>, remains: &Remains
     let is_scratch = |claim: &Claim| claim.meta.owner_references.iter().any(|owner| owner.kind == "Pod");
     let lost: Vec<_> = claims
         .iter()
+        .filter(|claim| claim.holds_data)
         .filter(|claim| doomed.contains(&claim.id.namespace) || !is_scratch(claim) && is_reached(claim))
         .map(|claim| &claim.id)
         .collect();

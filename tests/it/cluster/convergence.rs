@@ -196,7 +196,7 @@ fn a_claim_that_waits_for_its_first_consumer_is_not_waited_for() {
     let class =
         object("storage.k8s.io/v1", "StorageClass", &cluster.unique("late")).with("provisioner", "waybill.test/none");
     cluster.create(&class.with("volumeBindingMode", "WaitForFirstConsumer"));
-    let data = claim("unbound").with("spec.storageClassName", class.name());
+    let data = claim("data").with("spec.storageClassName", class.name());
 
     cluster.apply(&[&data], "--wait --timeout 20s").succeeds();
 

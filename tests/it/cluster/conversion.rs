@@ -3,12 +3,12 @@
 use serde_json::{Value, json};
 
 use crate::support::fixtures::*;
-use crate::support::{Cluster, ConversionWebhook};
+use crate::support::{Cluster, Webhook};
 
 /// A release whose CRD stores `v1beta1`. In `v1`, `spec.size` is `spec.replicas`.
 struct Scene {
     cluster: Cluster,
-    webhook: ConversionWebhook,
+    webhook: Webhook,
     /// With `v1beta1` alone.
     old: Value,
     /// With both versions.
@@ -19,7 +19,7 @@ struct Scene {
 
 impl Scene {
     fn new() -> Self {
-        let (cluster, webhook) = (Cluster::new(), ConversionWebhook::start());
+        let (cluster, webhook) = (Cluster::new(), Webhook::start());
         let old = versioned(&crd(&cluster.group, "Broker"), &["v1beta1"]).with("spec.conversion", webhook.conversion());
         let new = crd_with_fields(&cluster.group, "Broker", json!({"replicas": {"type": "integer"}}))
             .with("spec.conversion", webhook.conversion());

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::fixtures::{Edit, config_map, object, service_account};
+use crate::support::fixtures::{Edit, config_map, crd, object, service_account};
 use crate::support::{Cluster, eventually};
 
 fn job(name: &str, image: &str) -> Value {
@@ -151,4 +151,35 @@ fn tests_run_on_request_and_a_failure_leaves_the_release_deployed() {
 
     cluster.uninstall("").succeeds();
     cluster.assert_absent(&[&good, &bad]);
+}
+
+#[test]
+fn the_plan_that_ran_after_a_hook_is_recorded_and_reported() {
+    let cluster = Cluster::new();
+    let (stays, goes) = (config_map("stays", "1"), config_map("goes", "1"));
+    cluster.install(&[&stays, &goes]);
+    let pod = json!({"restartPolicy": "Never", "containers": [{"name": "a", "image": "stuck"}]});
+    let hook = object("v1", "Pod", "migrate").with("spec", pod).annotated("helm.sh/hook", "pre-upgrade");
+
+    let run = cluster.apply(&[&stays, &hook, &crd(&cluster.group, "Widget")], "").spawn();
+    eventually("the hook runs", || cluster.find(&hook).is_some_and(|it| it["status"]["containerStatuses"].is_array()));
+    cluster.delete(&stays);
+    cluster.delete(&goes);
+    cluster.set_status(&hook, json!({"phase": "Succeeded"}));
+
+    run.wait().exited(0).stderr_has("2 created, 0 configured, 0 deleted, 0 unchanged").never_says("Kept");
+    assert_eq!(cluster.listed("dropped"), [""; 0]);
+}
+
+#[test]
+fn an_unknown_event_is_a_warning_and_an_error_in_lint() {
+    let cluster = Cluster::new();
+    let typo = config_map("typo", "1").annotated("helm.sh/hook", "pre-instal");
+    cluster.write_objects("app.yaml", &[&config_map("a", "1"), &typo]);
+
+    for command in ["render app app.yaml", "apply app app.yaml"] {
+        cluster.waybill(command).succeeds().stderr_has("\"pre-instal\" names an unknown event");
+    }
+    cluster.waybill("lint app.yaml").fails();
+    cluster.assert_absent(&[&typo]);
 }

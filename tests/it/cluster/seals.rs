@@ -5,10 +5,14 @@ use std::sync::{Arc, Mutex};
 use serde_json::{Value, json};
 
 use crate::support::fixtures::*;
-use crate::support::{Cluster, Fault, eventually};
+use crate::support::{Cluster, Fault, Webhook, eventually};
 
 /// The names of the objects that an apply sends, in dry runs too.
 fn sent(cluster: &Cluster, set: &[&Value]) -> Vec<String> {
+    sent_with(cluster, set, "")
+}
+
+fn sent_with(cluster: &Cluster, set: &[&Value], flags: &str) -> Vec<String> {
     let names = Arc::new(Mutex::new(Vec::new()));
     let seen = names.clone();
     let proxy = cluster.proxy(move |call| {
@@ -18,7 +22,7 @@ fn sent(cluster: &Cluster, set: &[&Value]) -> Vec<String> {
         }
         Fault::None
     });
-    cluster.apply(set, "").env("KUBECONFIG", &proxy.kubeconfig).succeeds();
+    cluster.apply(set, flags).env("KUBECONFIG", &proxy.kubeconfig).succeeds();
     names.lock().unwrap().clone()
 }
 
@@ -82,4 +86,41 @@ fn a_label_from_a_failed_run_is_taken_off_again() {
     cluster.install(&[&web]);
 
     assert_eq!(cluster.get(&web)["metadata"]["labels"]["extra"], Value::Null);
+}
+
+#[test]
+fn what_a_webhook_rewrote_is_asked_about_again() {
+    let (cluster, server) = (Cluster::new(), Webhook::start());
+    let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps"], "operations": ["*"]});
+    let webhook = (super::takeover::webhook(&cluster, json!([rule])).with("kind", "MutatingWebhookConfiguration"))
+        .with("webhooks.0.clientConfig", server.client_config())
+        .with("webhooks.0.objectSelector.matchLabels.tier", "front");
+    let settings = labelled(config_map("settings", "rendered"));
+    let is_rewritten = || {
+        let probe = cluster
+            .kubectl("create --dry-run=server -o json -f -")
+            .stdin(manifests(&[&labelled(config_map("probe", ""))]));
+        probe.succeeds().json()["data"]["key"] == "rewritten"
+    };
+    cluster.create(&webhook);
+    eventually("the webhook takes effect", is_rewritten);
+    cluster.install(&[&settings]);
+    cluster.apply(&[&settings], "").succeeds().wrote_nothing();
+    cluster.delete(&webhook);
+    eventually("the webhook is gone", || !is_rewritten());
+
+    cluster.install(&[&settings]);
+
+    assert_eq!(cluster.get(&settings)["data"]["key"], "rendered");
+}
+
+#[test]
+fn refresh_sends_everything_and_another_spelling_nothing() {
+    let cluster = Cluster::new();
+    let limits = json!({"cpu": 0.5, "memory": "1024Mi"});
+    let web = deployment("web", "web:1").with("spec.template.spec.containers.0.resources.limits", limits);
+    cluster.install(&[&web]);
+
+    assert_eq!(sent(&cluster, &[&web]), [""; 0]);
+    assert_eq!(sent_with(&cluster, &[&web], "--refresh"), ["web"]);
 }

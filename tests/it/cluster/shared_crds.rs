@@ -107,3 +107,25 @@ fn two_owners_of_a_crd_install_and_uninstall_at_once() {
         assert_eq!(cluster.find(&definition), None);
     }
 }
+
+#[test]
+fn nobody_is_told_to_delete_a_crd_that_has_moved_or_was_skipped() {
+    let cluster = Cluster::new();
+    let (widgets, settings) = (crd(&cluster.group, "Widget"), config_map("settings", "1"));
+    cluster.write_chart_with_crd("chart", "crds", &widgets);
+    cluster.waybill("install app chart").succeeds();
+
+    cluster.waybill("upgrade app chart --skip-crds").succeeds().stderr_has("--keep-crds").never_says("To delete");
+    cluster.waybill("upgrade app chart --skip-crds --keep-crds").succeeds().never_says("To delete");
+
+    cluster.apply(&[&widgets, &settings], "--prune --switch-package").succeeds();
+    cluster.apply(&[&settings], "").succeeds().stderr_has("--keep-crds");
+    cluster.waybill("apply crds -").stdin(manifests(&[&widgets])).succeeds();
+    cluster.apply(&[&settings], "").succeeds().never_says("To delete");
+    cluster.apply(&[&settings], "--prune --keep-crds").succeeds().never_says("To delete");
+
+    cluster.write_chart_with_crd("theirs", "templates", &widgets);
+    cluster.helm("install heir theirs --take-ownership --force-conflicts").succeeds();
+    cluster.waybill("uninstall crds --with-crds").succeeds().stderr_has("Helm release").never_says("To delete");
+    cluster.assert_present(&[&widgets]);
+}

@@ -24,7 +24,7 @@ pub use proxy::{Call, Fault, Proxy};
 pub use run::{Command, Outcome, Running};
 pub use sandbox::Sandbox;
 pub use tls::Identity;
-pub use webhook::ConversionWebhook;
+pub use webhook::Webhook;
 
 /// Names the folder of the control plane that `scripts/test` or `scripts/control-plane` started.
 const CONTROL_PLANE_VARIABLE: &str = "WAYBILL_TEST_CLUSTER";

@@ -1,4 +1,4 @@
-//! A real conversion webhook on loopback.
+//! A real webhook on loopback.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
@@ -13,13 +13,14 @@ use serde_json::{Value, json};
 use super::Identity;
 
 /// Converts `spec.size`, of every version but `v1`, to and from `spec.replicas` of `v1`.
-pub struct ConversionWebhook {
+/// As a mutating webhook, it sets `data.key` to `rewritten`.
+pub struct Webhook {
     address: SocketAddr,
     certificate: String,
     alive: Arc<AtomicBool>,
 }
 
-impl ConversionWebhook {
+impl Webhook {
     /// Serves until the tests end.
     pub fn start() -> Self {
         let identity = Identity::default();
@@ -36,14 +37,16 @@ impl ConversionWebhook {
         webhook
     }
 
+    /// Where the API server finds it.
+    pub fn client_config(&self) -> Value {
+        json!({"url": format!("https://{}/", self.address), "caBundle": BASE64_STANDARD.encode(&self.certificate)})
+    }
+
     /// The `spec.conversion` of a CRD that uses it.
     pub fn conversion(&self) -> Value {
         json!({"strategy": "Webhook", "webhook": {
             "conversionReviewVersions": ["v1"],
-            "clientConfig": {
-                "url": format!("https://{}/convert", self.address),
-                "caBundle": BASE64_STANDARD.encode(&self.certificate),
-            },
+            "clientConfig": self.client_config(),
         }})
     }
 
@@ -62,6 +65,10 @@ fn answer(stream: StreamOwned<ServerConnection, TcpStream>) -> io::Result<()> {
     let objects = request["objects"].as_array().into_iter().flatten();
     let converted: Vec<_> = objects.map(|object| convert(object.clone(), &request["desiredAPIVersion"])).collect();
     review["response"] = json!({"uid": request["uid"], "result": {"status": "Success"}, "convertedObjects": converted});
+    if review["kind"] == "AdmissionReview" {
+        let patch = BASE64_STANDARD.encode(r#"[{"op": "add", "path": "/data/key", "value": "rewritten"}]"#);
+        review["response"] = json!({"uid": request["uid"], "allowed": true, "patchType": "JSONPatch", "patch": patch});
+    }
     let body = review.to_string();
     let head = "HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nConnection: close";
     reader.get_mut().write_all(format!("{head}\r\nContent-Length: {}\r\n\r\n{body}", body.len()).as_bytes())?;

@@ -5,30 +5,34 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
-use super::Run;
-use crate::cluster::{ApiError, Location, Meta, Partial, Problem};
+use super::{ApiError, Client, Location, Meta, Partial, Problem};
 
 /// How long the server's caches may take to catch up with a new CRD, role or policy.
-pub(super) const CACHE_LAG: Duration = Duration::from_secs(6);
+pub const CACHE_LAG: Duration = Duration::from_secs(6);
 
-impl Run<'_> {
+impl Client {
     /// Reads an object and sends the conditional patch made from it, again if someone else wrote in between.
     /// Returns the patched object's metadata, if there was an object and a patch.
-    pub(super) async fn amend(
+    pub async fn amend(
         &self,
         at: &Location,
         patch: impl Fn(&Value) -> Option<Value>,
     ) -> Result<Option<Meta>, ApiError> {
-        let attempt = async || match self.client.get(at).await?.as_ref().and_then(&patch) {
-            Some(patch) => self.client.patch::<Partial>(at, &patch).await.map(|patched| Some(patched.metadata)),
+        retry_on_conflict(async || match self.get(at).await?.as_ref().and_then(&patch) {
+            Some(patch) => self.patch::<Partial>(at, &patch).await.map(|patched| Some(patched.metadata)),
             None => Ok(None),
-        };
-        retry_while(|error| error.problem() == Problem::Conflict, Instant::now() + CACHE_LAG, attempt).await
+        })
+        .await
     }
 }
 
+/// Repeats a read and its conditional write while someone else writes in between.
+pub async fn retry_on_conflict<T>(attempt: impl AsyncFn() -> Result<T, ApiError>) -> Result<T, ApiError> {
+    retry_while(|error| error.problem() == Problem::Conflict, Instant::now() + CACHE_LAG, attempt).await
+}
+
 /// Repeats `attempt`, ever more slowly, for as long as it fails in a way that `passes`.
-pub(super) async fn retry_while<T>(
+pub async fn retry_while<T>(
     passes: impl Fn(&ApiError) -> bool,
     deadline: Instant,
     attempt: impl AsyncFn() -> Result<T, ApiError>,
