@@ -10,49 +10,12 @@ const BYTES_WORTH_A_THREAD: usize = 64 << 10;
 /// Enough for the deepest schema. Only what is used takes memory.
 const STACK: usize = 64 << 20;
 
-/// The core of a thread that hands out work.
-///
-/// In a virtual machine, Linux often runs a new or woken thread on that same core, and moves it only after a render
-/// would have ended.
-#[derive(Clone, Copy)]
-pub struct Core(#[cfg(target_os = "linux")] usize);
-
-impl Core {
-    /// Starts or wakes a thread with `wake`, and lets it run until it has called [`Self::leave`].
-    pub fn hand_over<T>(wake: impl FnOnce(Self) -> T) -> T {
-        let woken = wake(Self(
-            #[cfg(target_os = "linux")]
-            rustix::thread::sched_getcpu(),
-        ));
-        thread::yield_now();
-        woken
-    }
-
-    /// Moves this thread off the core, if it may use another. It is then as free to move as it was.
-    pub fn leave(self) {
-        #[cfg(target_os = "linux")]
-        if rustix::thread::sched_getcpu() == self.0
-            && let Ok(allowed) = rustix::thread::sched_getaffinity(None)
-        {
-            let mut others = allowed;
-            others.unset(self.0);
-            let confine = |cores| rustix::thread::sched_setaffinity(None, cores);
-            let _ = confine(&others).and_then(|()| confine(&allowed));
-        }
-    }
-}
-
-/// Starts `work` on another core.
+/// Starts `work` on a thread of its own.
 pub fn spawn<'scope, R: Send + 'scope>(
     scope: &'scope Scope<'scope, '_>,
     work: impl FnOnce() -> R + Send + 'scope,
 ) -> std::io::Result<ScopedJoinHandle<'scope, R>> {
-    Core::hand_over(|core| {
-        thread::Builder::new().stack_size(STACK).spawn_scoped(scope, move || {
-            core.leave();
-            work()
-        })
-    })
+    thread::Builder::new().stack_size(STACK).spawn_scoped(scope, work)
 }
 
 /// What the work gave.
@@ -90,17 +53,6 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::try_map;
-
-    #[cfg(target_os = "linux")]
-    #[test]
-    fn a_second_thread_may_use_the_cores_that_the_first_may() {
-        let allowed = || rustix::thread::sched_getaffinity(None).unwrap();
-        let before = allowed();
-        // Here the thread is all but sure to be on the core that it leaves.
-        super::Core::hand_over(super::Core::leave);
-        assert_eq!(allowed(), before);
-        assert_eq!(std::thread::scope(|scope| super::join(super::spawn(scope, allowed).unwrap())), before);
-    }
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(5), cases: 100, ..ProptestConfig::default() })]

@@ -18,7 +18,7 @@ use tower::{BoxError, Service, ServiceBuilder};
 
 pub(super) fn open(config: &Config) -> Result<kube::Client> {
     #[expect(deprecated, reason = "aws-lc, the other provider, may spend 30 ms on entropy before its first handshake")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
     tcp.set_nodelay(true);

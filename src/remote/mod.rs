@@ -35,7 +35,7 @@ pub use wanted::Wanted;
 /// Runs network work to its end. Local commands never come here, so they pay for no runtime.
 pub fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
     #[expect(deprecated, reason = "aws-lc, the other provider, may spend 30 ms on entropy before its first handshake")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = runtime.block_on(work);
     runtime.shutdown_background();

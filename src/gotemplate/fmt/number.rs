@@ -1,7 +1,5 @@
 //! Prints numbers for `printf`.
 
-use std::sync::LazyLock;
-
 use super::quote::{is_printable, quote_with};
 use super::spec::Spec;
 
@@ -44,22 +42,12 @@ pub fn integer(out: &mut String, number: i128, verb: char, spec: Spec) -> Option
 
 /// Such as `[104 105]`. A chart that prints its dot, if only by a slip in a `dict`, prints all of its files this way.
 pub fn bytes(out: &mut String, bytes: &[u8]) {
-    /// Each number with a space before it, and the length of that.
-    static WORDS: LazyLock<[([u8; 4], usize); 256]> = LazyLock::new(|| {
-        std::array::from_fn(|number| {
-            let word = format!(" {number}");
-            (std::array::from_fn(|at| word.as_bytes().get(at).copied().unwrap_or(b' ')), word.len())
-        })
-    });
-    let (words, mut buffer, mut skip) = (&*WORDS, [0; 4 * 256], 1);
     out.push('[');
-    for chunk in bytes.chunks(256) {
-        let mut end = 0;
-        for (word, length) in chunk.iter().map(|byte| &words[usize::from(*byte)]) {
-            buffer[end..end + 4].copy_from_slice(word);
-            end += length;
+    for (index, byte) in bytes.iter().enumerate() {
+        if index > 0 {
+            out.push(' ');
         }
-        out.push_str(str::from_utf8(&buffer[std::mem::take(&mut skip)..end]).unwrap_or_default());
+        out.push_str(itoa::Buffer::new().format(*byte));
     }
     out.push(']');
 }

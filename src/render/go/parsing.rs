@@ -12,7 +12,6 @@ use anyhow::Result;
 use foldhash::HashMap;
 
 use crate::gotemplate::{MAX_PARTS, SyntaxError, Tree, Trees, may_define, parse};
-use crate::parallel::Core;
 use crate::source::File;
 
 /// Below this, a second thread takes longer to start than it saves.
@@ -83,13 +82,12 @@ impl Parsing {
     }
 
     fn share(self: &Arc<Self>, rounds: usize) {
-        type Job = (Arc<Parsing>, usize, Core);
+        type Job = (Arc<Parsing>, usize);
         static HELPER: LazyLock<Sender<Job>> = LazyLock::new(|| {
             let (sender, jobs) = channel::<Job>();
             let serve = move || {
                 let mut newer = None;
-                while let Some((parsing, rounds, core)) = newer.take().or_else(|| jobs.recv().ok()) {
-                    core.leave();
+                while let Some((parsing, rounds)) = newer.take().or_else(|| jobs.recv().ok()) {
                     while newer.is_none() && parsing.take_task(rounds) {
                         newer = jobs.try_recv().ok();
                     }
@@ -99,7 +97,7 @@ impl Parsing {
             let _ = std::thread::Builder::new().spawn(serve);
             sender
         });
-        let _ = Core::hand_over(|core| HELPER.send((self.clone(), rounds, core)));
+        let _ = HELPER.send((self.clone(), rounds));
     }
 
     /// Joins in until no task of the first `rounds` is left to take.
