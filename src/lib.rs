@@ -1,33 +1,47 @@
 //! waybill renders a package into an owned set of Kubernetes objects, and makes a cluster match it.
+//!
+//! 1. Load a [`Package`] and its [`Overrides`] into a [`Loaded`].
+//! 2. Without a cluster, [`Loaded::render`] and [`Rendering::into_set`] give the objects.
+//! 3. With one, a [`Job`] makes a [`Plan`], and carries it out if its [`Purpose`] says so.
+//!
+//! `examples/deploy.rs` does all three. Renders can run on any number of threads. A [`Client`] stays on one thread,
+//! where any number of releases can run on it at once.
 
-pub mod cli;
-pub mod cluster;
-pub mod crd;
-pub mod diagnostic;
-pub mod diff;
-pub mod execute;
-pub mod export;
-pub mod fields;
-pub mod generated;
-pub mod gotemplate;
-pub mod intent;
-pub mod lint;
-pub mod manifest;
-pub mod observe;
-pub mod orphans;
-pub mod package;
+// `internals` makes private items reachable. `cargo check` without it still asks for the docs of the public ones.
+#![cfg_attr(feature = "internals", allow(missing_docs))]
+
+mod cli;
+mod cluster;
+mod object;
+mod package;
+mod release;
+mod syntax;
+
+mod advice;
 mod parallel;
-pub mod plan;
-pub mod ready;
-pub mod reconcile;
-pub mod release;
-pub mod remote;
-pub mod render;
-pub mod rollout;
-pub mod secrets;
-pub mod semver;
-pub mod source;
-pub mod status;
-pub mod values;
-pub mod words;
-pub mod yaml;
+mod retry;
+mod words;
+
+pub use advice::{Advice, Advised};
+pub use cli::main;
+pub use cluster::{Client, Target};
+pub use object::manifest::{Object, ObjectId, Owner, Set};
+pub use package::chart::Package;
+pub use package::render::{Capabilities, Context, Digests, Loaded, Rendering, TemplateCache};
+pub use package::values::Overrides;
+pub use release::execute::Session;
+pub use release::intent::Policy;
+pub use release::observe::Detail;
+pub use release::plan::{Kept, KeptBecause, Permission, Plan, Reason, Refusal, Refusals, Remedy, Warning};
+pub use release::preview::{Change, Effect, Summary};
+pub use release::progress::{Awaited, Event, Report, Verb};
+pub use release::run::{Aftermath, Goal, Job, Purpose, Reuse, Stopped, Terms, Undone};
+
+/// For this project's own tests, which hold these parts against Helm. Nothing here is stable.
+#[cfg(feature = "internals")]
+#[doc(hidden)]
+pub mod internals {
+    pub use crate::object::manifest;
+    pub use crate::package::{chart, remote, render, source, values};
+    pub use crate::syntax::{gotemplate, semver, yaml};
+}

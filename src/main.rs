@@ -1,5 +1,5 @@
 //! The `waybill` command.
 
 fn main() -> std::process::ExitCode {
-    waybill::cli::main()
+    waybill::main()
 }

@@ -34,3 +34,9 @@ pub fn nearest<'a>(wanted: &str, names: impl Iterator<Item = &'a str>) -> Option
     let (distance, nearest) = near.map(|name| (strsim::osa_distance(&name.to_lowercase(), &wanted), name)).min()?;
     (distance <= slack).then_some(nearest)
 }
+
+/// A heading, with each line indented below it.
+pub fn with_lines(heading: impl Display, lines: impl IntoIterator<Item = impl Display>) -> String {
+    let indented = lines.into_iter().map(|line| format!("\n  {}", line.to_string().replace('\n', "\n    ")));
+    std::iter::once(heading.to_string()).chain(indented).collect()
+}

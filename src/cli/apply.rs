@@ -8,7 +8,7 @@ use super::deploy::Deploying;
 use super::guards::Applying;
 use super::inputs::{Inputs, Subject};
 use super::naming;
-use crate::reconcile::{Goal, Terms};
+use crate::release::run::{Goal, Terms};
 
 #[derive(Args)]
 pub(super) struct Apply {

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 
-use crate::source::File;
-use crate::values::{self, Map, Overrides};
+use crate::package::source::File;
+use crate::package::values::{self, Map, Overrides};
 
 /// An Application, as far as it bears on a render.
 #[derive(Default)]

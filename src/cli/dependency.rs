@@ -7,8 +7,8 @@ use clap::{Args, Subcommand};
 
 use super::fetching::{Paths, Reaching};
 use super::output;
-use crate::package::{self, Package};
-use crate::remote::{self, Vendoring};
+use crate::package::chart::{self, Package};
+use crate::package::remote::{self, Vendoring};
 
 #[derive(Args)]
 pub(super) struct Dependency {
@@ -79,7 +79,7 @@ pub(super) fn vendor(vendoring: &Vendoring) -> Result<()> {
 fn list(chart: &Path) -> Result<()> {
     let package = Package::load(chart)?;
     output::warn_of(&package.warnings);
-    let row = |wanted: &package::Dependency| {
+    let row = |wanted: &chart::Dependency| {
         let present: Vec<_> = package.subcharts.iter().filter(|chart| chart.name() == wanted.name).collect();
         let fits = wanted.version.is_empty() || present.iter().any(|chart| wanted.is_met_by(&chart.metadata));
         let status = match (present.is_empty(), fits) {

@@ -5,16 +5,17 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use clap::Args;
+use tokio::sync::Notify;
 
 use super::connection::{Connection, Missing};
 use super::progress::Progress;
-use super::{outcome, output};
-use crate::execute::Session;
-use crate::intent::Policy;
-use crate::manifest::Owner;
-use crate::observe::Detail;
-use crate::plan::Plan;
-use crate::reconcile::{Goal, Job, Purpose};
+use super::{outcome, output, signals};
+use crate::object::manifest::Owner;
+use crate::release::execute::Session;
+use crate::release::intent::Policy;
+use crate::release::observe::Detail;
+use crate::release::plan::Plan;
+use crate::release::run::{Goal, Job, Purpose};
 
 // For every command that may wait.
 #[derive(Args)]
@@ -115,15 +116,10 @@ impl Running {
         conclude: impl Fn(&Plan<'_>, &Owner) -> T,
     ) -> Result<T> {
         let outcome = connection.with_release(name, async |client, owner| {
-            let report = &Progress::default();
-            let session = &Session {
-                client,
-                report,
-                timeout: self.timeout,
-                backup_dir: self.backup_dir(),
-                is_executing: false.into(),
-            };
-            Job { session, owner, goal, policy, purpose }.run(|plan| conclude(plan, owner)).await
+            let (report, interrupt) = (&Progress::default(), &Notify::new());
+            let session = &Session { client, report, timeout: self.timeout, backup_dir: self.backup_dir(), interrupt };
+            let job = Job { session, owner, goal, policy, purpose };
+            signals::forward(interrupt, job.run(|plan| conclude(plan, owner))).await
         });
         outcome.map_err(|error| match goal {
             Goal::Package(..) if error.is::<Missing>() => {

@@ -14,12 +14,12 @@ use super::helm_diff::HelmDiff;
 use super::inputs::{Inputs, Subject};
 use super::output::{BOLD, CYAN, Format, GREEN, RED, YELLOW, paint, tell};
 use super::{naming, outcome};
-use crate::diff::{self, Change, Effect, HookChange, Summary};
-use crate::intent::Policy;
-use crate::manifest::ObjectId;
-use crate::observe::Detail;
-use crate::plan::{CredentialChange, Refusals};
-use crate::reconcile::{Goal, Purpose, Terms};
+use crate::object::manifest::ObjectId;
+use crate::release::intent::Policy;
+use crate::release::observe::Detail;
+use crate::release::plan::{CredentialChange, Refusals};
+use crate::release::preview::{self, Change, Effect, HookChange, Summary};
+use crate::release::run::{Goal, Purpose, Terms};
 use crate::words::count;
 
 #[derive(Args)]
@@ -121,8 +121,8 @@ impl Comparing {
                     Credential { namespace, name, key: key.key().into(), reason: outcome::reason(*fate) }
                 });
                 let comparison = Comparison {
-                    changes: diff::changes(plan, self.show_secrets),
-                    hooks: diff::hooks(plan, self.show_secrets),
+                    changes: plan.changes(self.show_secrets),
+                    hooks: preview::hooks(plan, self.show_secrets),
                     credentials: credentials.collect(),
                     summary: Summary::of(plan),
                 };

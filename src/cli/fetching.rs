@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::Args;
 
-use crate::remote::{self, Access, Archive, Reference, Settings};
-use crate::source::File;
+use crate::package::remote::{self, Access, Archive, Reference, Settings};
+use crate::package::source::File;
 
 #[derive(Args)]
 pub(super) struct Fetching {

@@ -6,9 +6,10 @@ use clap::{Args, Subcommand};
 use super::connection::Connection;
 use super::history;
 use super::output::{Format, plain, print};
-use crate::manifest::Object;
-use crate::release::Revision;
-use crate::{export, values, yaml};
+use crate::object::manifest::Object;
+use crate::package::{export, values};
+use crate::release::records::Revision;
+use crate::syntax::yaml;
 
 #[derive(Args)]
 pub(super) struct Get {

@@ -4,8 +4,8 @@ use std::ops::RangeInclusive;
 
 use clap::Args;
 
-use crate::generated::Target;
-use crate::intent::Policy;
+use crate::release::generated::Target;
+use crate::release::intent::Policy;
 
 // For every command that may delete.
 #[derive(Args)]

@@ -8,8 +8,8 @@ use clap::{ArgAction, Args};
 use super::connection::Connection;
 use super::diff::Comparing;
 use super::install::Upgrading;
-use crate::intent::Policy;
-use crate::reconcile::{Goal, Terms};
+use crate::release::intent::Policy;
+use crate::release::run::{Goal, Terms};
 
 #[derive(Args)]
 pub(super) struct HelmDiff {

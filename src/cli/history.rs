@@ -7,8 +7,8 @@ use serde::Serialize;
 use super::connection::Connection;
 use super::output::{Format, table};
 use crate::cluster::Client;
-use crate::manifest::Owner;
-use crate::release::{Ending, History, NotFound, Summary};
+use crate::object::manifest::Owner;
+use crate::release::records::{Ending, History, NotFound, Summary};
 
 #[derive(Args)]
 pub(super) struct Revisions {

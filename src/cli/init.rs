@@ -8,8 +8,8 @@ use clap::Args;
 use serde_json::json;
 
 use super::output::{plain, tell};
+use crate::syntax::yaml;
 use crate::words::shell_word;
-use crate::yaml;
 
 macro_rules! embedded {
     ($($path:literal),* $(,)?) => { [$(($path, include_str!(concat!("../../", $path)))),*] };

@@ -7,11 +7,12 @@ use clap::Args;
 
 use super::fetching::Fetching;
 use super::output;
-use crate::package::Package;
-use crate::remote;
-use crate::render::{self, Loaded};
-use crate::source::{self, File};
-use crate::values::Overrides;
+use crate::package::chart::Package;
+use crate::package::remote;
+use crate::package::render::Loaded;
+use crate::package::render::TemplateCache;
+use crate::package::source::{self, File};
+use crate::package::values::Overrides;
 
 #[derive(Args)]
 pub(super) struct Subject {
@@ -69,7 +70,8 @@ impl Inputs {
             set_file: self.set_file.clone(),
             set_literal: self.set_literal.clone(),
         };
-        let package = self.package(path)?;
+        let cache = TemplateCache::default();
+        let package = self.package(path, &cache)?;
         output::warn_of(&package.warnings);
         ensure!(
             !package.is_plain || overrides.is_empty(),
@@ -78,15 +80,15 @@ impl Inputs {
             path.display()
         );
         let given = overrides.load_with(source::is_stdin(path), read_or_download)?;
-        Ok(Loaded { package, given, validate: !self.skip_schema_validation, strict: self.strict })
+        Ok(Loaded { package, given, validate: !self.skip_schema_validation, strict: self.strict, cache })
     }
 
-    fn package(&self, path: &Path) -> Result<Package> {
+    fn package(&self, path: &Path, cache: &TemplateCache) -> Result<Package> {
         if let Some(archive) = self.fetching.fetch_unless_local(path)? {
-            render::prepare(&archive.files);
+            cache.prepare(&archive.files);
             return Package::from_files(archive.files);
         }
-        let package = Package::load_with(path, render::prepare)?;
+        let package = Package::load_with(path, |files| cache.prepare(files))?;
         let is_present = |name: &str| package.subcharts.iter().any(|chart| chart.name() == name);
         let may_download = self.dependency_update || self.dependency_build;
         if !may_download || package.metadata.dependencies.iter().all(|wanted| is_present(&wanted.name)) {

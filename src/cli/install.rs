@@ -10,8 +10,8 @@ use super::deploy::Deploying;
 use super::guards::Applying;
 use super::inputs::Inputs;
 use super::naming::Naming;
-use crate::intent::Policy;
-use crate::reconcile::{Goal, Reuse, Terms};
+use crate::release::intent::Policy;
+use crate::release::run::{Goal, Reuse, Terms};
 
 #[derive(Args)]
 pub(super) struct Install {

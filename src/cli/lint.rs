@@ -11,9 +11,9 @@ use super::guards::port_range;
 use super::inputs::Inputs;
 use super::offline::Offline;
 use super::output;
-use crate::intent::Policy;
-use crate::lint::{self, Finding};
-use crate::render::{Capabilities, Context, Loaded};
+use super::wording::error::describe;
+use crate::package::lint::{self, Finding};
+use crate::package::render::{Capabilities, Context, Loaded};
 use crate::words::count;
 
 #[derive(Args)]
@@ -43,7 +43,6 @@ impl Lint {
         // Helm assumes some removed APIs and lacks some current ones, which would send charts down their old branches.
         let assumed = self.offline.capabilities()?;
         let context = Context::offline(&owner, Capabilities::live(assumed.kube_version.clone(), assumed.served()));
-        let policy = Policy { node_ports: self.node_port_range.clone(), ..Policy::default() };
         let mut verdicts = Vec::new();
         for path in &self.paths {
             let mut pending = vec![(path.clone(), self.inputs.load(path))];
@@ -56,7 +55,7 @@ impl Lint {
                             (path.join("charts").join(package.name()), Ok(alone))
                         }));
                         let strict = loaded.strict;
-                        (lint::check(loaded, &context, &policy), strict)
+                        (lint::check(loaded, &context, self.node_port_range.as_ref()), strict)
                     }
                     Err(error) => (vec![error.into()], false),
                 };
@@ -75,10 +74,10 @@ impl Lint {
             return Ok(());
         }
         let line = |finding: &Finding| match finding {
-            Finding::Error(text) => {
-                format!("{} {}\n", output::paint(output::RED.bold(), "error:"), output::plain(text))
+            Finding::Error(error) => {
+                format!("{} {}\n", output::paint(output::RED.bold(), "error:"), output::plain(&describe(error)))
             }
-            Finding::Warning(text) => output::warning(text) + "\n",
+            Finding::Warning(error) => output::warning(&describe(error)) + "\n",
         };
         let heading = output::paint(output::BOLD, &format!("==> Linting {path}"));
         output::Format::Text.print(&(), || format!("{heading}\n{}", findings.iter().map(line).collect::<String>()))

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::connection::Connection;
 use super::output::{Format, plain, table, tell, warning};
-use crate::release::{Record, Status};
+use crate::release::records::{Record, Status};
 
 #[derive(Args)]
 pub(super) struct List {

@@ -35,11 +35,13 @@ mod repo;
 mod rollback;
 mod search;
 mod show;
+mod signals;
 mod status;
 mod template;
 mod test;
 mod uninstall;
 mod version;
+mod wording;
 
 use std::process::ExitCode;
 

@@ -6,10 +6,10 @@ use anyhow::{Result, ensure};
 use clap::Args;
 
 use super::inputs::Inputs;
-use crate::manifest::Owner;
-use crate::package::Package;
-use crate::render::{Capabilities, Content, Context, Loaded};
-use crate::source::File;
+use crate::object::manifest::Owner;
+use crate::package::chart::Package;
+use crate::package::render::{Capabilities, Content, Context, Loaded};
+use crate::package::source::File;
 
 #[derive(Args)]
 pub(super) struct Naming {
@@ -66,7 +66,7 @@ pub(super) fn load(inputs: &Inputs, name: &str, package: Option<&Path>) -> Resul
 fn evaluate(template: &str) -> Result<String> {
     let package =
         Package { templates: vec![File::new("templates/--name-template", template.into())], ..Package::default() };
-    let loaded = Loaded { package, given: Default::default(), validate: false, strict: false };
+    let loaded = Loaded::new(package, Default::default());
     let owner = Owner::new("release-name", "default")?;
     let mut rendering = loaded.render(&Context::offline(&owner, Capabilities::offline(None, &[])?))?;
     Ok(if let Some(Content::Text(name)) = rendering.pieces.pop().map(|piece| piece.content) {

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::Args;
 
-use crate::render::Capabilities;
+use crate::package::render::Capabilities;
 
 #[derive(Args)]
 pub(super) struct Offline {

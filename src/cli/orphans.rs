@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use super::connection::Connection;
 use super::output::{Format, plain, table, warn_of};
-use crate::manifest::{ObjectId, Owner};
-use crate::orphans::{self, Leftovers, Provenance, Unclaimed};
+use crate::object::manifest::{ObjectId, Owner};
+use crate::release::orphans::{self, Leftovers, Provenance, Unclaimed};
 use crate::words::{count, shell_word};
 
 #[derive(Args)]

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use super::connection::Connection;
 use super::output::{BOLD, paint, plain};
-use crate::diff::{self, Effect, Summary};
-use crate::generated::Cause;
-use crate::manifest::Owner;
-use crate::plan::{CredentialChange, Fate, Kept, Plan, Remedy};
+use super::wording::notice;
+use crate::object::manifest::Owner;
+use crate::release::generated::Cause;
+use crate::release::plan::{CredentialChange, Fate, Kept, Plan, Remedy};
+use crate::release::preview::{self, Effect, Summary};
 use crate::words::{count, shell_word};
 
 const GIVE_UP: &str = "To leave CRDs to another release: prune with --keep-crds";
@@ -17,8 +18,8 @@ pub(super) fn describe(plan: &Plan<'_>, owner: &Owner, connection: &Connection, 
     let mut lines = Vec::new();
     if dry_run {
         for step in plan.steps() {
-            let notes: String = diff::notes(step).iter().map(|note| format!(" ({note})")).collect();
-            let effect = match diff::effect(step) {
+            let notes: String = preview::notes(step).iter().map(|note| format!(" ({note})")).collect();
+            let effect = match preview::effect(step) {
                 Effect::Create => "create",
                 Effect::Change => "change",
                 Effect::Prune if plan.is_uninstall() => "delete",
@@ -84,13 +85,17 @@ pub(super) fn kept(plan: &Plan<'_>, owner: &Owner, connection: &Connection) -> V
     let mut lines = Vec::new();
     for (remedy, group) in groups {
         lines.push(format!("Kept {}:", count(group.len(), "object")));
-        lines.extend(group.iter().map(|kept| format!("  {}: {}", kept.id, kept.reason)));
+        lines.extend(group.iter().map(|kept| format!("  {}: {}", kept.id, notice::kept(&kept.reason))));
         match remedy {
-            Remedy::Flag(flag) if plan.is_uninstall() => {
-                lines.push(format!("To delete: {} {flag}", connection.waybill_on("uninstall", owner)));
+            Remedy::Allow(permission) if plan.is_uninstall() => {
+                lines.push(format!(
+                    "To delete: {} {}",
+                    connection.waybill_on("uninstall", owner),
+                    notice::flag(permission)
+                ));
             }
-            Remedy::Flag(flag) => {
-                lines.push(format!("To delete: apply again with {flag}"));
+            Remedy::Allow(permission) => {
+                lines.push(format!("To delete: apply again with {}", notice::flag(permission)));
                 lines.extend(group.iter().any(|kept| kept.id.is_crd()).then(|| GIVE_UP.into()));
             }
             Remedy::GiveUp => lines.push(GIVE_UP.into()),

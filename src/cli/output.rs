@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::io::{self, IsTerminal, Write};
 
+use super::wording::error::describe;
 use anstyle::{AnsiColor, Style};
 use anyhow::{Context, Result};
 use clap::ValueEnum;
@@ -29,7 +30,7 @@ impl Format {
         match self {
             Self::Text => finish(anstream::stdout().write_all(text().as_bytes())),
             Self::Json => print(&(serde_json::to_string_pretty(data)? + "\n")),
-            Self::Yaml => print(&crate::yaml::to_string(&serde_json::to_value(data)?)),
+            Self::Yaml => print(&crate::syntax::yaml::to_string(&serde_json::to_value(data)?)),
         }
     }
 }
@@ -97,7 +98,7 @@ pub(super) fn warn_of(messages: &[String]) {
 
 pub(super) fn error(error: &anyhow::Error) {
     let labels = [("error:", RED.bold()), ("help:", CYAN.bold())];
-    let message = format!("error: {error:#}");
+    let message = format!("error: {}", describe(error));
     let lines = message.lines().map(|line| {
         let labelled =
             labels.iter().find_map(|(label, style)| Some(paint(*style, label) + &plain(line.strip_prefix(label)?)));

@@ -7,8 +7,9 @@ use clap::Args;
 
 use super::fetching::{Paths, Reaching};
 use super::{dependency, output};
-use crate::package::Versions;
-use crate::remote::{self, Vendoring};
+use crate::package::chart::Versions;
+use crate::package::remote::Vendoring;
+use crate::package::source::write_atomically;
 
 #[derive(Args)]
 pub(super) struct Package {
@@ -45,7 +46,7 @@ impl Package {
             let packed = versions.pack(folder)?;
             output::warn_of(&packed.warnings);
             let path = std::path::absolute(self.destination.join(&packed.file_name))?;
-            remote::write_atomically(&path, &packed.bytes, 0o666)?;
+            write_atomically(&path, &packed.bytes, 0o666)?;
             // Scripts take the path from after the colon, as they do with Helm.
             output::print(&format!("Packaged: {}\n", path.display()))?;
         }

@@ -7,8 +7,12 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::output::{GREEN, RED, YELLOW, paint, plain, tell, warning};
-use crate::execute::{Event, Report, Verb};
+use super::wording::error::describe;
+use super::wording::notice;
+use crate::release::progress::Threat;
+use crate::release::progress::{Event, Report, Verb};
 use crate::words::count;
+use crate::words::{shell_word, some_of};
 
 #[derive(Default)]
 pub(super) struct Progress {
@@ -22,6 +26,14 @@ impl Progress {
         bar.set_style(ProgressStyle::with_template(template).ok()?.progress_chars("=> "));
         bar.enable_steady_tick(Duration::from_millis(100));
         Some(bar)
+    }
+
+    fn note(&self, text: impl AsRef<str>) {
+        self.line(&plain(text.as_ref()));
+    }
+
+    fn warn(&self, text: impl AsRef<str>) {
+        self.line(&warning(text.as_ref()));
     }
 
     fn line(&self, line: &str) {
@@ -62,12 +74,43 @@ impl Report for Progress {
                     Verb::Deleted => RED,
                     _ => YELLOW,
                 };
-                self.line(&format!("{} {}", plain(&id.to_string()), paint(style, &verb.to_string())));
+                self.line(&format!("{} {}", plain(&id.to_string()), paint(style, &format!("{verb:?}").to_lowercase())));
             }
             Event::Credential(change) => self.line(&super::outcome::credential(change)),
-            Event::Waiting(what) => self.line(&plain(&format!("waiting for {what}"))),
-            Event::Note(note) => self.line(&plain(note)),
-            Event::Warning(message) => self.line(&warning(message)),
+            Event::Waiting(what) => self.note(format!("waiting for {what}")),
+            Event::NamespaceCreated(id) => self.note(format!("{id} created, and not owned by the release")),
+            Event::HookRan(id) => self.note(format!("{id} ran as a hook")),
+            Event::HookLogs(id, logs) => self.note(format!("Logs of {id}:\n{logs}")),
+            Event::Migrated(crd, resources, version) => {
+                self.note(format!("{crd}: {} now stored as {version}", count(resources, "resource")));
+            }
+            Event::BackedUp(objects, path, threat) => {
+                let when = match threat {
+                    Threat::Deletion => "Once their CRD or Namespace is back",
+                    Threat::NewSchema => "Once they are edited to fit the new CRD, or the old one is back",
+                };
+                let (objects, path) = (count(objects, "object"), shell_word(&path.to_string_lossy()));
+                self.note(format!("Backed up {objects}. {when}, restore them with: kubectl apply -f {path}"));
+            }
+            Event::FinishingAdoption { is_preview } => {
+                let is = if is_preview { "would be" } else { "is" };
+                self.note(format!("An adoption from Helm was interrupted, and {is} finished first."));
+            }
+            Event::PlanningAgain(cause) => self.note(format!("{}\nThe run is planned again.", describe(cause))),
+            Event::Undoing => self.note("The run failed, and is being undone."),
+            Event::PlanWarning(warning) => self.warn(notice::warning(warning)),
+            Event::Warning(message) => self.warn(message),
+            Event::Tolerated(error) => self.warn(describe(error)),
+            Event::InventoryRecovered(id) => {
+                self.warn(format!("{id} is missing, and was recovered from the revisions"))
+            }
+            Event::SkippingFinalizers(id, finalizers) => {
+                self.warn(format!("skipping the cleanup of {id}, held by finalizer {}", finalizers.join(", ")));
+            }
+            Event::JobVanished(id) => self.warn(format!("{id} was gone before its outcome was seen")),
+            Event::TakenAsReady(ids) => {
+                self.warn(format!("taken as ready, since no controller has reported on it: {}", some_of(ids.iter())));
+            }
         }
     }
 }

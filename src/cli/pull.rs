@@ -7,7 +7,7 @@ use clap::Args;
 
 use super::fetching::Fetching;
 use super::output;
-use crate::remote;
+use crate::package::source::write_atomically;
 
 #[derive(Args)]
 pub(super) struct Pull {
@@ -39,7 +39,7 @@ impl Pull {
                 // Scripts expect the name that the server gave the file.
                 let served = archive.packed.path.rsplit('/').next().filter(|name| name.ends_with(".tgz"));
                 let name = served.filter(|name| !name.contains('%')).map_or_else(|| archive.file_name(), String::from);
-                remote::write_atomically(&self.destination.join(name), archive.packed.bytes()?, 0o644)?;
+                write_atomically(&self.destination.join(name), archive.packed.bytes()?, 0o644)?;
             }
             output::tell(&output::plain(&format!("pulled {} {}", archive.name(), archive.version())));
         }

@@ -7,8 +7,8 @@ use clap::Args;
 
 use super::fetching::{Paths, Reaching};
 use super::output;
-use crate::remote::{self, Archive, oci};
-use crate::source::File;
+use crate::package::remote::{self, Archive, oci};
+use crate::package::source::File;
 
 #[derive(Args)]
 #[command(mut_arg("pass_credentials", |flag| flag.hide(true)))]

@@ -5,7 +5,7 @@ use clap::{Args, Subcommand};
 
 use super::fetching::{Paths, Reaching};
 use super::output;
-use crate::remote::{self, oci};
+use crate::package::remote::{self, oci};
 
 #[derive(Args)]
 pub(super) struct Registry {

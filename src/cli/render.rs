@@ -11,12 +11,16 @@ use super::connection::Connection;
 use super::inputs::Inputs;
 use super::offline::Offline;
 use super::{naming, output};
-use crate::export::gitops::{self, Consumer};
-use crate::manifest::{Object, ObjectId, Owner};
-use crate::render::Context;
-use crate::source::File;
+use crate::object::manifest::{Object, ObjectId, Owner};
+use crate::object::rollout;
+use crate::package::export::gitops::{self, Consumer};
+use crate::package::export::{self};
+use crate::package::render::Context;
+use crate::package::render::Digests;
+use crate::package::source::File;
+use crate::package::values;
 use crate::words::count;
-use crate::{export, generated, rollout, values};
+use crate::words::with_lines;
 
 #[derive(Args)]
 pub(super) struct Render {
@@ -63,7 +67,14 @@ impl Render {
         let owner = Owner::new(name, connection.namespace_or(application.namespace.as_deref()))?;
         let capabilities =
             self.offline.capabilities_over(application.kube_version.as_deref(), &application.api_versions)?;
-        let context = Context::offline(&owner, capabilities);
+        let key_file = self.digest_key_file.as_deref().map(File::read).transpose()?;
+        let key = key_file.as_ref().map(File::bytes).transpose()?;
+        ensure!(
+            key.is_none_or(|key| key.len() >= 16),
+            "the digest key is too short: it needs at least 16 random bytes"
+        );
+        let digests = key.map_or(Digests::Unkeyed, Digests::Keyed);
+        let context = Context { digests, ..Context::offline(&owner, capabilities) };
         ensure!(!loaded.package.is_plain || application.values.is_empty(), "plain manifests take no values");
         values::overlay(&mut loaded.given, application.values);
 
@@ -76,9 +87,11 @@ impl Render {
             "the package yields no objects, and a controller would prune everything\nhelp: pass --allow-empty if that is intended"
         );
         set.hooks.retain(|_| !self.no_hooks);
-        let mut varying =
-            with_calls.map_or(Ok(Vec::new()), |pieces| generated::varying(&set, &pieces, &loaded, &context))?;
-        self.stamp(&mut set.objects)?;
+        let mut varying = with_calls
+            .map_or(Ok(Vec::new()), |pieces| crate::package::render::varying(&set, &pieces, &loaded, &context))?;
+        let uncovered = if key.is_none() { rollout::needs_key(&set.objects) } else { Vec::new() };
+        let warning = |id| format!("{id} will not roll when its Secrets change; pass --digest-key-file to cover them");
+        output::warn_of(&Vec::from_iter(uncovered.into_iter().map(warning)));
         self.add_namespace(&mut set.objects, &owner);
 
         let (objects, left_out) = gitops::adapt(set, self.consumer, self.allow_prune || application.allow_prune);
@@ -111,20 +124,6 @@ impl Render {
         Ok(())
     }
 
-    fn stamp(&self, objects: &mut [Object]) -> Result<()> {
-        let file = self.digest_key_file.as_deref().map(File::read).transpose()?;
-        let key = file.as_ref().map(File::bytes).transpose()?;
-        ensure!(
-            key.is_none_or(|key| key.len() >= 16),
-            "the digest key is too short: it needs at least 16 random bytes"
-        );
-        let uncovered = rollout::needs_key(objects).into_iter().filter(|_| key.is_none());
-        let warning = |id| format!("{id} will not roll when its Secrets change; pass --digest-key-file to cover them");
-        output::warn_of(&uncovered.map(warning).collect::<Vec<_>>());
-        rollout::stamp(objects, key);
-        Ok(())
-    }
-
     fn add_namespace(&self, objects: &mut Vec<Object>, owner: &Owner) {
         let id = ObjectId::of_namespace(owner.namespace());
         if self.create_namespace && !objects.iter().any(|object| object.id == id) {
@@ -136,6 +135,6 @@ impl Render {
 
 fn warn_of(problem: &str, ids: &[ObjectId], help: &str) {
     if !ids.is_empty() {
-        output::warn_of(&[crate::plan::Refusal::new(problem).naming(ids).help(help).to_string()]);
+        output::warn_of(&[format!("{}\nhelp: {help}", with_lines(problem, ids))]);
     }
 }

@@ -9,8 +9,9 @@ use serde_json::json;
 
 use super::fetching::{Paths, Reaching};
 use super::output::{self, Format};
-use crate::remote::{self, Repositories, Repository, Settings};
-use crate::yaml;
+use crate::package::remote::{self, Repositories, Repository, Settings};
+use crate::package::source::write_atomically;
+use crate::syntax::yaml;
 
 #[derive(Args)]
 pub(super) struct Repo {
@@ -128,7 +129,7 @@ impl Index {
         let (index, warnings) = remote::build_index(&self.folder, url, self.merge.as_deref())?;
         output::warn_of(&warnings);
         let text = if self.json { index.to_string() } else { yaml::to_string(&index) };
-        remote::write_atomically(&self.folder.join("index.yaml"), text.as_bytes(), 0o644)
+        write_atomically(&self.folder.join("index.yaml"), text.as_bytes(), 0o644)
     }
 }
 

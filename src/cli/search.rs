@@ -7,7 +7,8 @@ use serde::Serialize;
 
 use super::fetching::Paths;
 use super::output::{self, Format};
-use crate::remote::{self, Repositories, Wanted};
+use super::wording::error::describe;
+use crate::package::remote::{self, Repositories, Wanted};
 
 #[derive(Args)]
 pub(super) struct Search {
@@ -78,7 +79,7 @@ impl Search {
             let index = match repository.descriptions(&settings).await {
                 Ok(index) => index,
                 Err(error) => {
-                    output::warn_of(&[format!("the repository {prefix} is left out: {error:#}")]);
+                    output::warn_of(&[format!("the repository {prefix} is left out: {}", describe(&error))]);
                     continue;
                 }
             };

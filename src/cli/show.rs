@@ -7,10 +7,10 @@ use clap::{Args, ValueEnum};
 
 use super::fetching::Fetching;
 use super::output;
-use crate::package::Package;
-use crate::remote::Archive;
-use crate::source::File;
-use crate::yaml;
+use crate::package::chart::Package;
+use crate::package::remote::Archive;
+use crate::package::source::File;
+use crate::syntax::yaml;
 
 #[derive(Args)]
 pub(super) struct Show {

@@ -7,11 +7,10 @@ use serde::Serialize;
 use super::connection::Connection;
 use super::output::{BOLD, Format, paint, plain, table};
 use crate::cluster::Client;
-use crate::intent::Desired;
-use crate::manifest::Owner;
-use crate::release::{self, History, NotFound, Record, Revision};
-use crate::rollout;
-use crate::status::{self, Findings, Image, ObjectStatus, Warning};
+use crate::object::manifest::Owner;
+use crate::release::intent::Desired;
+use crate::release::records::{self, History, NotFound, Record, Revision};
+use crate::release::status::{self, Findings, Image, ObjectStatus, Warning};
 
 #[derive(Args)]
 pub(super) struct Status {
@@ -27,7 +26,7 @@ struct Overview {
     name: String,
     namespace: String,
     revision: u32,
-    status: release::Status,
+    status: records::Status,
     chart: String,
     app_version: String,
     updated: String,
@@ -47,12 +46,12 @@ async fn newest_set(client: &Client, owner: &Owner) -> Result<Desired> {
     let history = History::read(client, owner).await?;
     let latest = history.latest().context("no revision is stored")?;
     let Revision { mut set, seal_key, given, .. } = history.load(client, latest.number).await?;
-    rollout::stamp_for_cluster(client, owner, &mut set.objects).await?;
+    crate::release::run::stamp_for_cluster(client, owner, &mut set.objects).await?;
     Ok(Desired {
         objects: set.objects,
         hooks: set.hooks,
         seal_key,
-        given_secrets: crate::secrets::given(&given),
+        given_secrets: crate::package::values::secrets(&given),
         ..Desired::default()
     })
 }
@@ -112,7 +111,7 @@ impl Overview {
         section("Controller has not caught up", not_ready(true));
         section("Drift, which the next apply undoes", objects.iter().filter_map(drift).collect());
         section("Fields added by others, which stay", objects.iter().flat_map(additions).collect());
-        let is_gone = self.status == release::Status::Uninstalled;
+        let is_gone = self.status == records::Status::Uninstalled;
         let left = if is_gone { "Kept by the uninstall" } else { "Waiting to be pruned" };
         section(left, to_prune.iter().map(ToString::to_string).collect());
         section("Recent warnings", events.iter().map(event).collect());

@@ -11,9 +11,9 @@ use super::inputs::Inputs;
 use super::naming::Naming;
 use super::offline::Offline;
 use super::output;
-use crate::export::helm::{self, Entry, Selection};
-use crate::observe;
-use crate::render::Context;
+use crate::package::export::helm::{self, Entry, Selection};
+use crate::package::render::Context;
+use crate::release::lookups;
 
 #[derive(Args)]
 pub(super) struct Template {
@@ -76,8 +76,8 @@ impl Template {
             connection.with_client(async |client| {
                 let owner = connection.owner(&name, Some(client))?;
                 let catalog = client.discover().await?;
-                let context = Context { is_upgrade: self.is_upgrade, ..observe::context(&owner, &catalog) };
-                observe::Lookups::new(client, &catalog).render(&loaded, &context).await
+                let context = Context { is_upgrade: self.is_upgrade, ..lookups::context(&owner, &catalog) };
+                lookups::Lookups::new(client, &catalog).render(&loaded, &context).await
             })?
         } else {
             let owner = connection.owner(&name, None)?;

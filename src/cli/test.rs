@@ -6,8 +6,8 @@ use clap::Args;
 use super::connection::Connection;
 use super::deploy::Running;
 use super::output::{BOLD, paint, tell, warning};
-use crate::intent::Policy;
-use crate::reconcile::{Goal, Purpose};
+use crate::release::intent::Policy;
+use crate::release::run::{Goal, Purpose};
 use crate::words::count;
 
 #[derive(Args)]

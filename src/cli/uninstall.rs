@@ -6,8 +6,8 @@ use clap::Args;
 use super::connection::{Connection, Missing};
 use super::deploy::Executing;
 use super::guards::Deleting;
-use crate::intent::Policy;
-use crate::reconcile::Goal;
+use crate::release::intent::Policy;
+use crate::release::run::Goal;
 
 #[derive(Args)]
 pub(super) struct Uninstall {

@@ -3,22 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{ApiError, Collection, Location, Problem};
-use crate::manifest::{GroupKind, ObjectId, Scope};
-
-/// How a kind is served.
-#[derive(Clone, Debug)]
-pub struct Served {
-    /// The kind and its group.
-    pub kind: GroupKind,
-    /// The resource's name in URLs.
-    pub plural: String,
-    /// Whether its objects live in namespaces.
-    pub scope: Scope,
-    /// The served versions, the preferred one first. Never empty.
-    pub versions: Vec<String>,
-    /// Whether its objects are stored, unlike metrics and reviews.
-    pub stored: bool,
-}
+use crate::object::manifest::{GroupKind, ObjectId, Scope, Served};
 
 impl Served {
     /// Its objects in a namespace (or in all, if that is empty), at the preferred version.
@@ -50,11 +35,6 @@ impl Served {
             }
         }
         Ok((version, result?))
-    }
-
-    /// Whether it is served at this version.
-    pub fn serves(&self, version: &str) -> bool {
-        self.versions.iter().any(|served| served == version)
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
@@ -16,7 +17,8 @@ use tokio::sync::Semaphore;
 
 use super::credentials::Credentials;
 use super::{ApiError, Target, transport};
-use crate::secrets::Redactor;
+use crate::retry::{backoff, jittered, retry};
+use crate::syntax::redact::Redactor;
 
 /// Well under the 100 streams that an API server allows on a connection, which leaves room for watches.
 pub(super) const IN_FLIGHT: usize = 48;
@@ -51,17 +53,22 @@ impl Request {
     }
 }
 
-/// A connection to one API server.
+/// A client for one API server. Any number of releases can run on it at once.
 pub struct Client {
+    pub(super) shared: Rc<Connection>,
+    warnings: RefCell<BTreeSet<String>>,
+    redactor: RefCell<Redactor>,
+}
+
+/// What all releases on a client share.
+pub(super) struct Connection {
     http: kube::Client,
     credentials: Option<Credentials>,
     server: String,
     slots: Semaphore,
-    pub(super) watches: Semaphore,
+    pub watches: Semaphore,
     /// The server's last `Date` header, and when it arrived.
     clock: Cell<Option<(Timestamp, Instant)>>,
-    warnings: RefCell<BTreeSet<String>>,
-    redactor: RefCell<Redactor>,
 }
 
 impl Client {
@@ -70,70 +77,73 @@ impl Client {
         let mut config = target.load().await?;
         let credentials = Credentials::take_from(&mut config.auth_info).context(NO_CREDENTIALS)?;
         let authority = config.cluster_url.authority().map_or("", |authority| authority.as_str());
-        Ok(Self {
+        Ok(Self::on(Rc::new(Connection {
             http: transport::open(&config)?,
             credentials,
             server: authority.rsplit('@').next().unwrap_or_default().to_owned(),
             slots: Semaphore::new(IN_FLIGHT),
             watches: Semaphore::new(WATCHES),
             clock: Cell::new(None),
-            warnings: RefCell::default(),
-            redactor: RefCell::default(),
-        })
+        })))
+    }
+
+    fn on(shared: Rc<Connection>) -> Self {
+        Self { shared, warnings: RefCell::default(), redactor: RefCell::default() }
+    }
+
+    /// A client on the same connection, with concealed values and warnings of its own.
+    pub(crate) fn for_release(&self) -> Self {
+        Self::on(self.shared.clone())
     }
 
     /// The namespace of the kubeconfig's context.
     pub fn default_namespace(&self) -> &str {
-        self.http.default_namespace()
+        self.shared.http.default_namespace()
     }
 
     /// The server's time, up to a second behind. Machines that share a lock need not agree on their own clocks.
-    pub fn now(&self) -> Timestamp {
-        self.clock.get().map_or_else(Timestamp::now, |(date, seen)| date + seen.elapsed())
+    pub(crate) fn now(&self) -> Timestamp {
+        self.shared.clock.get().map_or_else(Timestamp::now, |(date, seen)| date + seen.elapsed())
     }
 
     /// Servers and webhooks echo what they are sent, so from now on these values are cut from their words.
-    pub fn conceal(&self, redactor: Redactor) {
+    pub(crate) fn conceal(&self, redactor: Redactor) {
         self.redactor.replace(redactor);
     }
 
     /// Words from the cluster, such as a log or an event, without the values that are concealed.
-    pub fn redact(&self, text: &str) -> String {
+    pub(crate) fn redact(&self, text: &str) -> String {
         self.redactor.borrow().redact(text).into_owned()
     }
 
     /// The distinct `Warning` headers since the last call.
-    pub fn take_warnings(&self) -> BTreeSet<String> {
+    pub(crate) fn take_warnings(&self) -> BTreeSet<String> {
         self.warnings.take()
     }
 
     /// Sends a request, and repeats it after a passing failure. Every write of ours is safe to repeat.
     pub(super) async fn call<T: DeserializeOwned>(&self, request: &Request) -> Result<T, ApiError> {
-        let mut attempt = 0;
-        loop {
-            // The slot is held through the pause, so that a server which asks for less gets less.
-            let _slot = if request.is_urgent { None } else { Some(self.slots.acquire().await) };
+        // The slot is held through the pauses, so that a server which asks for less gets less.
+        let _slot = if request.is_urgent { None } else { Some(self.shared.slots.acquire().await) };
+        let attempt = async || {
             let exchange = async { self.read(self.open(request).await?.into_body()).await };
-            let error = match tokio::time::timeout(REQUEST_TIMEOUT, exchange).await {
-                Ok(Ok(body)) => return serde_json::from_slice(&body).map_err(|error| self.unreadable(&error)),
-                Ok(Err(error)) => error,
-                Err(_) => return Err(self.unreachable("no answer in time")),
-            };
-            let never_answered = self.clock.get().is_none();
+            // A timeout has taken long enough, so it is not repeated.
+            tokio::time::timeout(REQUEST_TIMEOUT, exchange).await.ok().transpose()
+        };
+        let pause = |error: &ApiError, failures| {
+            let retries = if self.shared.clock.get().is_some() { RETRIES } else { 1 };
             let may_pass = error.is_transient() || error.is_quota_race(&request.path);
-            if !may_pass || attempt == RETRIES || (never_answered && attempt > 0) {
-                return Err(error);
-            }
-            let pause = error.retry_after.unwrap_or(Duration::from_millis(100 << attempt));
-            tokio::time::sleep(pause.mul_f64(1.0 + fastrand::f64() / 2.0)).await;
-            attempt += 1;
-        }
+            let own = || backoff(Duration::from_millis(100), REQUEST_TIMEOUT, failures);
+            (may_pass && failures < retries).then(|| error.retry_after.map_or_else(own, jittered))
+        };
+        let body = retry(attempt, pause).await?.ok_or_else(|| self.unreachable("no answer in time"))?;
+        serde_json::from_slice(&body).map_err(|error| self.unreadable(&error))
     }
 
     /// Returns a successful response with its body unread. Only a token that was rejected earns a second attempt.
     pub(super) async fn open(&self, request: &Request) -> Result<Response<Body>, ApiError> {
         let sent = Instant::now();
-        match (self.send(request).await, &self.credentials) {
+        match (self.send(request).await, &self.shared.credentials) {
             (Err(error), Some(credentials)) if error.code == 401 && credentials.reject(sent).await => {
                 self.send(request).await
             }
@@ -147,7 +157,7 @@ impl Client {
             .uri(&request.path)
             .header(header::ACCEPT, request.accept)
             .header(header::USER_AGENT, concat!("waybill/", env!("CARGO_PKG_VERSION")));
-        if let Some(credentials) = &self.credentials {
+        if let Some(credentials) = &self.shared.credentials {
             let token = credentials.header().await;
             let token = token.map_err(|error| ApiError::local(format!("{NO_CREDENTIALS}: {error:#}")))?;
             builder = builder.header(header::AUTHORIZATION, token);
@@ -157,7 +167,7 @@ impl Client {
             None => builder.body(Body::empty()),
         };
         let built = built.map_err(|error| ApiError::local(format!("cannot form the request: {error}")))?;
-        let response = self.http.send(built).await.map_err(|error| self.broken(&error))?;
+        let response = self.shared.http.send(built).await.map_err(|error| self.broken(&error))?;
         self.note(response.headers());
         if response.status().is_success() {
             return Ok(response);
@@ -176,7 +186,7 @@ impl Client {
         let date = headers.get(header::DATE).map(|date| date.as_bytes());
         let parser = jiff::fmt::rfc2822::DateTimeParser::new();
         if let Some(date) = date.and_then(|date| parser.parse_timestamp(date).ok()) {
-            self.clock.set(Some((date, Instant::now())));
+            self.shared.clock.set(Some((date, Instant::now())));
         }
         for warning in headers.get_all(header::WARNING) {
             let warning = String::from_utf8_lossy(warning.as_bytes());
@@ -192,11 +202,15 @@ impl Client {
     }
 
     fn unreachable(&self, cause: &str) -> ApiError {
-        ApiError::connection(format!("cannot reach the cluster at {}: {cause}", self.server))
+        ApiError::connection(format!("cannot reach the cluster at {}: {cause}", self.shared.server))
     }
 
     /// serde quotes the value that it did not expect, which may be a Secret's, so only the place is given.
     pub(super) fn unreadable(&self, error: &serde_json::Error) -> ApiError {
-        ApiError::local(format!("{} did not answer as a Kubernetes API server (byte {})", self.server, error.column()))
+        ApiError::local(format!(
+            "{} did not answer as a Kubernetes API server (byte {})",
+            self.shared.server,
+            error.column()
+        ))
     }
 }

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
 use super::plugin;
-use crate::manifest::text;
+use crate::object::manifest::text;
 
 /// How long a token from a file is used before the file is read again.
 const FILE_LIFETIME: SignedDuration = SignedDuration::from_mins(1);

@@ -5,8 +5,8 @@ use serde_json::Value;
 
 use super::catalog::group_version;
 use super::client::Request;
-use super::{ApiError, Catalog, Client, Served, concurrently};
-use crate::manifest::{GroupKind, Scope, items, text};
+use super::{ApiError, Catalog, Client, concurrently};
+use crate::object::manifest::{GroupKind, Scope, Served, items, text};
 
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
                           application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
@@ -54,7 +54,7 @@ struct ResponseKind {
 
 impl Client {
     /// Reads the server's version and kinds.
-    pub async fn discover(&self) -> Result<Catalog, ApiError> {
+    pub(crate) async fn discover(&self) -> Result<Catalog, ApiError> {
         let [version, core, rest] = ["/version", "/api", "/apis"].map(|path| Request::get(path.into(), AGGREGATED));
         let (version, core, rest) =
             futures::try_join!(self.call::<Value>(&version), self.call::<Root>(&core), self.call::<Root>(&rest))?;
@@ -80,7 +80,11 @@ impl Client {
     }
 
     /// The server's digest of the version at which it stores a kind, once it serves the kind at `version`.
-    pub async fn storage_version_hash(&self, served: &Served, version: &str) -> Result<Option<String>, ApiError> {
+    pub(crate) async fn storage_version_hash(
+        &self,
+        served: &Served,
+        version: &str,
+    ) -> Result<Option<String>, ApiError> {
         let request = Request::get(format!("/apis/{}", group_version(&served.kind.group, version)), "application/json");
         let listed = super::error::found(self.call::<Value>(&request).await)?.unwrap_or_default();
         let resource = items(&listed["resources"]).iter().find(|resource| text(&resource["name"]) == served.plural);

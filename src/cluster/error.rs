@@ -1,10 +1,10 @@
-//! What an API server's refusals mean.
+//! What an API server's refusals mean. No other file reads the server's wording.
 
 use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::manifest::text;
+use crate::object::manifest::text;
 
 /// Why a request failed, as far as callers act on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,11 +34,11 @@ pub enum Problem {
 #[error("{message}")]
 pub struct ApiError {
     /// The HTTP status, or 0 if none arrived.
-    pub code: u16,
+    pub(super) code: u16,
     /// The cause, in the server's words where it gave any.
-    pub message: String,
+    pub(super) message: String,
     /// The resource that the server says the failure is about, such as `namespaces`.
-    pub about: String,
+    about: String,
     pub(super) retry_after: Option<Duration>,
     connection: bool,
     /// Whether the answer is not an API server's. A gateway's 404 says nothing about an object.
@@ -54,6 +54,12 @@ impl ApiError {
     /// What the server would say of a field that it cannot change, where it silently keeps the old value.
     pub fn immutable(field: &str) -> Self {
         Self { code: 422, ..Self::local(format!("{field}: field is immutable")) }
+    }
+
+    /// An answer as a server would give it.
+    #[cfg(test)]
+    pub fn answer(code: u16, message: &str) -> Self {
+        Self { code, ..Self::local(message.into()) }
     }
 
     pub(super) fn connection(message: String) -> Self {
@@ -160,6 +166,67 @@ impl ApiError {
         let is_too_large =
             self.code == 413 || self.message.contains("too large") || self.message.contains("larger than max");
         self.problem() == Problem::Invalid && !is_too_large && !self.is_about_live_object()
+    }
+
+    /// Whether the server answered at all.
+    pub fn is_from_server(&self) -> bool {
+        self.code != 0
+    }
+
+    /// Whether the object failed its kind's validation, as opposed to being unreadable.
+    pub fn is_from_validation(&self) -> bool {
+        self.code == 422
+    }
+
+    /// Whether server-side apply refused a list that repeats a key, as a plain create may.
+    pub fn is_about_duplicates(&self) -> bool {
+        self.message.contains("duplicate entries")
+    }
+
+    /// Whether a precondition on the uid failed, so that another object has the name now.
+    pub fn is_about_uid(&self) -> bool {
+        self.problem() == Problem::Conflict && self.message.contains("UID")
+    }
+
+    /// Whether a CRD's conversion webhook failed.
+    pub fn is_about_conversion(&self) -> bool {
+        self.message.contains("conversion webhook")
+    }
+
+    /// Whether the user lacks the right to the request itself, and not one that a role in it would grant.
+    pub fn is_about_verb(&self) -> bool {
+        self.problem() == Problem::Unauthorized && self.message.contains("\" cannot ")
+    }
+
+    /// Whether it names this admission webhook.
+    pub fn names_webhook(&self, name: &str) -> bool {
+        self.message.contains(&format!("\"{name}\""))
+    }
+
+    /// Whether it names this admission policy or binding.
+    pub fn names_policy(&self, name: &str) -> bool {
+        self.message.contains(&format!("'{name}'"))
+    }
+
+    /// Whether it names this user as the caller. The server writes both `User` and `user`.
+    pub fn names_user(&self, name: &str) -> bool {
+        self.message.contains(&format!("ser \"{name}\""))
+    }
+
+    /// Whether built-in admission may have refused because of an object of this kind.
+    pub fn may_be_caused_by(&self, kind: &str) -> bool {
+        let words: &[&str] = match kind {
+            "Namespace" => &["podsecurity"],
+            "ServiceAccount" => &["service account", "serviceaccount"],
+            "PriorityClass" => &["priorityclass"],
+            "RuntimeClass" => &["runtimeclass"],
+            "StorageClass" => &["storageclass"],
+            "IngressClass" => &["ingressclass"],
+            "ResourceQuota" => &["quota"],
+            "LimitRange" => &[" per "],
+            _ => &[],
+        };
+        words.iter().any(|word| self.message.to_lowercase().contains(word))
     }
 
     /// The message without the preamble that repeats the object's name.

@@ -7,7 +7,8 @@ use anyhow::{Result, anyhow, ensure};
 use kube::config::{Config, KubeConfigOptions, Kubeconfig, KubeconfigError, NamedContext};
 
 use super::proxy;
-use crate::words::{nearest, some_of};
+use crate::advice::Advice;
+use crate::words::nearest;
 
 /// Which cluster to talk to.
 #[derive(Clone, Debug, Default)]
@@ -51,8 +52,8 @@ impl Target {
         let looked_at: Vec<_> = paths.iter().map(|path| path.display().to_string()).collect();
         ensure!(
             !present.is_empty(),
-            "cannot load the kubeconfig: there is no file {}\nhelp: name one with --kubeconfig or KUBECONFIG",
-            looked_at.join(" or ")
+            Advice::NameKubeconfig
+                .error(format!("cannot load the kubeconfig: there is no file {}", looked_at.join(" or ")))
         );
 
         let has_own_proxy = has_own_proxy(&merged, self.context_in(&merged)?);
@@ -73,12 +74,12 @@ impl Target {
         let chosen = self.context.as_ref().or(file.current_context.as_ref());
         file.contexts.iter().find(|named| Some(&named.name) == chosen).ok_or_else(|| {
             let cause = chosen.map_or("no current context".into(), |name| format!("no context {name:?}"));
-            let help = match chosen.and_then(|name| nearest(name, names())) {
-                Some(name) => format!("did you mean {name:?}?"),
-                None if file.contexts.is_empty() => "it has no contexts; name another with --kubeconfig".into(),
-                None => format!("choose one with --kube-context; it has {}", some_of(names())),
-            };
-            anyhow!("the kubeconfig has {cause}\nhelp: {help}")
+            let message = format!("the kubeconfig has {cause}");
+            match chosen.and_then(|name| nearest(name, names())) {
+                Some(name) => anyhow!("{message}\nhelp: did you mean {name:?}?"),
+                None if file.contexts.is_empty() => Advice::NameKubeconfigWithContexts.error(message),
+                None => Advice::ChooseContext(names().map(String::from).collect()).error(message),
+            }
         })
     }
 }

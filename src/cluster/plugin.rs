@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use kube::config::{ExecConfig, ExecInteractiveMode};
 use serde_json::{Value, json};
 
-use crate::yaml;
+use crate::syntax::yaml;
 
 /// The `status` of the plugin's ExecCredential.
 pub(super) fn run(plugin: &ExecConfig) -> Result<Value> {

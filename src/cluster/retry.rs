@@ -3,9 +3,11 @@
 use std::time::Duration;
 
 use serde_json::Value;
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
 
-use super::{ApiError, Client, Location, Meta, Partial, Problem};
+use super::{ApiError, Client, Location, Partial, Problem};
+use crate::object::manifest::Meta;
+use crate::retry::{backoff, retry};
 
 /// How long the server's caches may take to catch up with a new CRD, role or policy.
 pub const CACHE_LAG: Duration = Duration::from_secs(6);
@@ -13,7 +15,7 @@ pub const CACHE_LAG: Duration = Duration::from_secs(6);
 impl Client {
     /// Reads an object and sends the conditional patch made from it, again if someone else wrote in between.
     /// Returns the patched object's metadata, if there was an object and a patch.
-    pub async fn amend(
+    pub(crate) async fn amend(
         &self,
         at: &Location,
         patch: impl Fn(&Value) -> Option<Value>,
@@ -37,12 +39,9 @@ pub async fn retry_while<T>(
     deadline: Instant,
     attempt: impl AsyncFn() -> Result<T, ApiError>,
 ) -> Result<T, ApiError> {
-    let mut pause = Duration::from_millis(10);
-    loop {
-        match attempt().await {
-            Err(error) if passes(&error) && Instant::now() + pause < deadline => sleep(pause).await,
-            outcome => return outcome,
-        }
-        pause = (pause * 2).min(Duration::from_secs(1));
-    }
+    let pause = |error: &ApiError, failures| {
+        let pause = backoff(Duration::from_millis(10), Duration::from_secs(1), failures);
+        (passes(error) && Instant::now() + pause < deadline).then_some(pause)
+    };
+    retry(attempt, pause).await
 }

@@ -17,7 +17,6 @@ use kube::config::Config;
 use tower::{BoxError, Service, ServiceBuilder};
 
 pub(super) fn open(config: &Config) -> Result<kube::Client> {
-    #[expect(deprecated, reason = "aws-lc, the other provider, may spend 30 ms on entropy before its first handshake")]
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use super::client::Request;
 use super::error::found;
 use super::location::escaped;
-use super::{ApiError, Client, Collection, Location, Meta, Partial};
-use crate::manifest::text;
+use super::{ApiError, Client, Collection, Location};
+use crate::object::manifest::{HOUSEKEEPER, Meta, text};
 
 const JSON: &str = "application/json";
 const PAGE: usize = 500;
@@ -23,6 +23,14 @@ pub trait View: DeserializeOwned {
 }
 
 impl View for Value {}
+
+/// An object of which only the metadata is read.
+#[derive(Deserialize)]
+pub struct Partial {
+    /// Empty when the server answered with a status in place of the object.
+    #[serde(default)]
+    pub metadata: Meta,
+}
 
 impl View for Partial {
     const ONE: &'static str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
@@ -58,17 +66,17 @@ struct Page<T> {
 
 impl Client {
     /// Reads an object. `None` means that it does not exist, never that it could not be read.
-    pub async fn get<T: View>(&self, at: &Location) -> Result<Option<T>, ApiError> {
+    pub(crate) async fn get<T: View>(&self, at: &Location) -> Result<Option<T>, ApiError> {
         found(self.call(&Request { is_urgent: at.is_urgent, ..Request::get(at.path(), T::ONE) }).await)
     }
 
     /// Reads an object's metadata.
-    pub async fn meta(&self, at: &Location) -> Result<Option<Meta>, ApiError> {
+    pub(crate) async fn meta(&self, at: &Location) -> Result<Option<Meta>, ApiError> {
         Ok(self.get::<Partial>(at).await?.map(|partial| partial.metadata))
     }
 
     /// Reads the objects that match a label selector, page by page, and keeps what `keep` makes of each.
-    pub async fn scan<T: View, U>(
+    pub(crate) async fn scan<T: View, U>(
         &self,
         collection: &Collection,
         labels: &str,
@@ -78,12 +86,12 @@ impl Client {
     }
 
     /// Reads the events of type Warning in a namespace.
-    pub async fn warning_events(&self, namespace: &str) -> Result<Vec<Value>, ApiError> {
+    pub(crate) async fn warning_events(&self, namespace: &str) -> Result<Vec<Value>, ApiError> {
         Ok(self.pages(&Collection::core("events", namespace), "fieldSelector=type%3DWarning", Some).await?.0)
     }
 
     /// Reads a container's log, or only its last lines, with concealed values hidden.
-    pub async fn log(&self, pod: &Location, container: &str, last: Option<usize>) -> Result<String, ApiError> {
+    pub(crate) async fn log(&self, pod: &Location, container: &str, last: Option<usize>) -> Result<String, ApiError> {
         // A value that spans lines is only recognised whole, so the cut comes after the redaction.
         let tail = last.map(|lines| format!("&tailLines={}", lines + 200)).unwrap_or_default();
         let request = Request::get(format!("{}/log?container={}{tail}", pod.path(), escaped(container)), "*/*");
@@ -120,19 +128,25 @@ impl Client {
     }
 
     /// Reads the metadata of every object in a collection.
-    pub async fn list_meta(&self, collection: &Collection) -> Result<Vec<Meta>, ApiError> {
+    pub(crate) async fn list_meta(&self, collection: &Collection) -> Result<Vec<Meta>, ApiError> {
         self.scan(collection, "", |partial: Partial| Some(partial.metadata)).await
     }
 
     /// Server-side apply. It is forced, since rendered values win over hand edits.
-    pub async fn apply<T: View>(&self, at: &Location, body: &Value, manager: &str, mode: Mode) -> Result<T, ApiError> {
+    pub(crate) async fn apply<T: View>(
+        &self,
+        at: &Location,
+        body: &Value,
+        manager: &str,
+        mode: Mode,
+    ) -> Result<T, ApiError> {
         let path = format!("{}?force=true&fieldValidation=Strict&{}", at.path(), options(manager, mode));
         let body = Some(("application/apply-patch+yaml", as_yaml(body.to_string()).into()));
         self.call(&Request { method: Method::PATCH, body, ..Request::get(path, T::ONE) }).await
     }
 
     /// A JSON patch.
-    pub async fn json_patch(
+    pub(crate) async fn json_patch(
         &self,
         at: &Location,
         operations: &Value,
@@ -144,19 +158,24 @@ impl Client {
     }
 
     /// A JSON merge patch. A `metadata.resourceVersion` in it is a precondition.
-    pub async fn patch<T: View>(&self, at: &Location, patch: &Value) -> Result<T, ApiError> {
+    pub(crate) async fn patch<T: View>(&self, at: &Location, patch: &Value) -> Result<T, ApiError> {
         let path = format!("{}?{}", at.path(), options(HOUSEKEEPER, Mode::Commit));
         let request = write::<T>(Method::PATCH, path, "application/merge-patch+json", patch);
         self.call(&Request { is_urgent: at.is_urgent, ..request }).await
     }
 
     /// Creates an object that belongs to no release.
-    pub async fn create<T: View>(&self, collection: &Collection, body: &Value, mode: Mode) -> Result<T, ApiError> {
+    pub(crate) async fn create<T: View>(
+        &self,
+        collection: &Collection,
+        body: &Value,
+        mode: Mode,
+    ) -> Result<T, ApiError> {
         self.create_as(collection, body, HOUSEKEEPER, mode).await
     }
 
     /// Creates an object for this field manager.
-    pub async fn create_as<T: View>(
+    pub(crate) async fn create_as<T: View>(
         &self,
         collection: &Collection,
         body: &Value,
@@ -168,13 +187,13 @@ impl Client {
     }
 
     /// Replaces an object whole, if it still has the `metadata.resourceVersion` in `body`.
-    pub async fn replace(&self, at: &Location, body: &Value, mode: Mode) -> Result<Value, ApiError> {
+    pub(crate) async fn replace(&self, at: &Location, body: &Value, mode: Mode) -> Result<Value, ApiError> {
         let path = format!("{}?fieldValidation=Strict&{}", at.path(), options(HOUSEKEEPER, mode));
         self.call(&write::<Value>(Method::PUT, path, JSON, body)).await
     }
 
     /// Deletes the object if it still meets `preconditions`, and says whether it is gone already.
-    pub async fn delete(
+    pub(crate) async fn delete(
         &self,
         at: &Location,
         preconditions: Value,
@@ -186,7 +205,7 @@ impl Client {
     }
 
     /// The server's objection to a dry run of the object's deletion.
-    pub async fn objection_to_deleting(&self, at: &Location) -> Option<ApiError> {
+    pub(crate) async fn objection_to_deleting(&self, at: &Location) -> Option<ApiError> {
         // The server goes by the body, but audit logs show only the query.
         let (path, body) = (at.path() + "?dryRun=All", json!({"dryRun": ["All"], "propagationPolicy": "Background"}));
         found(self.call::<Partial>(&write::<Partial>(Method::DELETE, path, JSON, &body)).await).err()
@@ -213,9 +232,6 @@ fn as_yaml(json: String) -> String {
         yaml
     })
 }
-
-/// The field manager of writes that must not make a release own anything.
-pub const HOUSEKEEPER: &str = "waybill";
 
 fn options(manager: &str, mode: Mode) -> String {
     format!("fieldManager={}{}", escaped(manager), if mode == Mode::DryRun { "&dryRun=All" } else { "" })

@@ -10,7 +10,8 @@ use serde_json::Value;
 use super::client::{IN_FLIGHT, Request};
 use super::location::escaped;
 use super::{ApiError, Client, Collection, Location, Problem, concurrently};
-use crate::manifest::text;
+use crate::object::manifest::text;
+use crate::retry::backoff;
 
 /// Objects by name. `None` stands for one that is absent.
 type States<'a, 'o> = [(&'a str, Option<&'o Value>)];
@@ -24,7 +25,7 @@ struct WatchEvent {
 impl Client {
     /// Shows `verdict` each state of an object (`None` while it is absent) until it returns something.
     /// The caller bounds the time.
-    pub async fn watch<T>(
+    pub(crate) async fn watch<T>(
         &self,
         at: &Location,
         mut verdict: impl FnMut(Option<&Value>) -> Option<T>,
@@ -33,7 +34,7 @@ impl Client {
     }
 
     /// The same for several objects, at the cost of one. `verdict` sees them all, then those that change.
-    pub async fn watch_all<'a, T>(
+    pub(crate) async fn watch_all<'a, T>(
         &self,
         collection: &Collection,
         names: &BTreeSet<&'a str>,
@@ -41,8 +42,9 @@ impl Client {
     ) -> Result<T, ApiError> {
         // A cluster's CRDs run to many megabytes.
         let listing = names.len() > 1 && *collection != Collection::crds();
-        let mut pause = Duration::from_millis(50);
+        let mut rounds = 0;
         loop {
+            let pause = backoff(Duration::from_millis(50), Duration::from_secs(2), rounds);
             let (objects, mut since) = self.snapshot(collection, names, listing).await?;
             let mut absent = names.clone();
             let present = objects.iter().filter_map(|object| Some((absent.take(name_of(object))?, Some(object))));
@@ -53,7 +55,7 @@ impl Client {
             }
             drop(objects);
             // A watch may expire, break, be forbidden or find no free stream. The next read finds what it missed.
-            if let Ok(_stream) = self.watches.try_acquire() {
+            if let Ok(_stream) = self.shared.watches.try_acquire() {
                 while let Ok(outcome) = self.follow(collection, names, &mut since, &mut verdict).await {
                     match outcome {
                         Some(outcome) => return Ok(outcome),
@@ -62,12 +64,16 @@ impl Client {
                 }
             }
             tokio::time::sleep(pause).await;
-            pause = (pause * 2).min(Duration::from_secs(2));
+            rounds += 1;
         }
     }
 
     /// Reads those of the named objects that exist: by one list if they are many, and the user may list.
-    pub async fn get_all(&self, collection: &Collection, names: &BTreeSet<&str>) -> Result<Vec<Value>, ApiError> {
+    pub(crate) async fn get_all(
+        &self,
+        collection: &Collection,
+        names: &BTreeSet<&str>,
+    ) -> Result<Vec<Value>, ApiError> {
         Ok(self.snapshot(collection, names, names.len() > IN_FLIGHT).await?.0)
     }
 

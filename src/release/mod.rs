@@ -1,27 +1,15 @@
-//! What waybill stores in the cluster about a release.
+//! One release in a cluster: its records, and the run that observes, plans and executes.
 
-mod erase;
-mod generated;
-mod helm;
-mod history;
-mod inventory;
-mod lock;
-mod parts;
-mod past;
-mod record;
-mod recovery;
-mod revision;
-mod rights;
-mod seal;
-mod writer;
-
-pub use generated::GeneratedRecord;
-pub use helm::HelmRecords;
-pub use history::{Ending, History, Summary};
-pub use inventory::{Inventory, Origin, Status};
-pub use lock::Lock;
-pub use past::Past;
-pub use record::{NotFound, Record};
-pub use revision::{Basis, Revision};
-pub use seal::SealKey;
-pub use writer::{Exempt, Writer};
+pub mod execute;
+pub mod generated;
+pub mod intent;
+pub mod lookups;
+pub mod observe;
+pub mod orphans;
+pub mod plan;
+pub mod preview;
+pub mod progress;
+pub mod ready;
+pub mod records;
+pub mod run;
+pub mod status;

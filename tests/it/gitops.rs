@@ -3,7 +3,7 @@
 use std::fs;
 
 use serde_json::{Value, json};
-use waybill::yaml;
+use waybill::internals::yaml;
 
 use crate::support::fixtures::{Edit, claim, cluster_role, config_map, crd, namespace, object, secret};
 use crate::support::{Command, Sandbox, repository};

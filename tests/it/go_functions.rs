@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use num_bigint::BigUint;
 use rcgen::KeyPair;
-use waybill::gotemplate::sprig;
-use waybill::semver::{Constraint, Version};
+use waybill::internals::gotemplate::sprig;
+use waybill::internals::semver::{Constraint, Version};
 use x509_parser::prelude::{GeneralName, X509Certificate, parse_x509_certificate};
 
 use crate::support::{Outcome, Sandbox};

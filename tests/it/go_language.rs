@@ -4,7 +4,7 @@
 use anyhow::Result;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
-use waybill::gotemplate::{
+use waybill::internals::gotemplate::{
     Args, Evaluator, File, Function, Host, Map, Set, Site, Tree, Trees, Value, may_define, parse,
 };
 
@@ -242,7 +242,7 @@ proptest! {
     #[test]
     fn any_bytes_come_back_from_a_quoted_constant(bytes in prop::collection::vec(any::<u8>(), 0..12), text in ".{0,6}") {
         let value = Value::string_from_bytes(&[&bytes, text.as_bytes()].concat());
-        let quoted = waybill::gotemplate::fmt::sprintf("{{ %q }}", std::slice::from_ref(&value)).unwrap();
+        let quoted = waybill::internals::gotemplate::fmt::sprintf("{{ %q }}", std::slice::from_ref(&value)).unwrap();
         prop_assert_eq!(run(&quoted), value.as_str().map(String::from));
     }
 

@@ -3,11 +3,11 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
-use waybill::manifest::Owner;
-use waybill::package::Package;
-use waybill::render::{Capabilities, Content, Context, Loaded};
-use waybill::source::File;
-use waybill::values;
+use waybill::internals::chart::Package;
+use waybill::internals::manifest::Owner;
+use waybill::internals::render::{Capabilities, Content, Context, Loaded};
+use waybill::internals::source::File;
+use waybill::internals::values;
 
 const VALUES: &str = r#"
 repo: nginx
@@ -44,7 +44,7 @@ fn documents(template: &str, values: &values::Value) -> Result<Vec<Value>, Strin
     let owner = Owner::new("demo", "team").unwrap();
     let context = Context::offline(&owner, Capabilities::offline(Some("1.34.0"), &[]).unwrap());
     let values::Value::Map(given) = values.clone() else { panic!("values are a map") };
-    let loaded = Loaded { package: package.unwrap(), given: *given, validate: true, strict: false };
+    let loaded = Loaded::new(package.unwrap(), *given);
     let pieces = loaded.render(&context).map_err(|error| format!("{error:#}"))?.pieces;
     Ok(pieces
         .into_iter()

@@ -8,7 +8,7 @@ use std::sync::Mutex;
 use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair};
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use serde_json::{Value, json};
-use waybill::remote::sha256;
+use waybill::internals::remote::sha256;
 
 use crate::support::registry::{PASSWORD, Registry, Scripted};
 use crate::support::{Command, Outcome, Sandbox};

@@ -1,9 +1,9 @@
 //! From a package's files to the owned set.
 
 use serde_json::{Value, json};
-use waybill::manifest::{Document, Owner, Scope, assemble};
-use waybill::render::Capabilities;
-use waybill::yaml;
+use waybill::internals::manifest::{Document, Owner, Scope, assemble};
+use waybill::internals::render::Capabilities;
+use waybill::internals::yaml;
 
 use crate::support::fixtures::{self, Edit, config_map, manifests};
 use crate::support::{Command, Sandbox};

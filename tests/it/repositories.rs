@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::time::Instant;
 
 use serde_json::json;
-use waybill::remote::sha256;
+use waybill::internals::remote::sha256;
 
 use crate::support::registry::{PASSWORD, Registry, Scripted};
 use crate::support::{Command, FileServer, Identity, Sandbox, Serving};

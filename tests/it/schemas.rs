@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 use serde_json::{Value, json};
-use waybill::values::violations;
+use waybill::internals::values::violations;
 
 use crate::support::Sandbox;
 use crate::values::chart;

@@ -7,7 +7,7 @@ use crate::support::{Cluster, Sandbox, repository};
 fn render(values: &str, flags: &str) -> Vec<Value> {
     let sandbox = Sandbox::new();
     let command = sandbox.waybill(&format!("render demo {flags} -f")).arg(repository(&format!("values/{values}.yaml")));
-    waybill::yaml::read_json("stdout", &command.arg(repository("")).succeeds().stdout).unwrap()
+    waybill::internals::yaml::read_json("stdout", &command.arg(repository("")).succeeds().stdout).unwrap()
 }
 
 fn names(objects: &[Value]) -> Vec<String> {

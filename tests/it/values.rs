@@ -2,9 +2,9 @@
 
 use proptest::prelude::*;
 use serde_json::{Value, json};
-use waybill::package::{Chart, Package};
-use waybill::values::Overrides;
-use waybill::yaml;
+use waybill::internals::chart::{Chart, Package};
+use waybill::internals::values::Overrides;
+use waybill::internals::yaml;
 
 use crate::support::{Sandbox, fixtures};
 use crate::yaml::seeded;
@@ -89,7 +89,7 @@ proptest! {
         let escape = |text: &str| text.chars().flat_map(|c| ['\\', c]).collect::<String>();
         let set_string = vec![format!("{}[{index}].b={},z=1", escape(&key), escape(&text))];
         let values = Overrides { set_string, ..Overrides::default() }.load(false).unwrap();
-        let values = waybill::values::Value::from(values).to_json();
+        let values = waybill::internals::values::Value::from(values).to_json();
         prop_assert_eq!(&values[&key][index], &json!({"b": text}));
         prop_assert_eq!(&values["z"], "1");
     }

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use serde_json::{Value, json};
-use waybill::yaml::{self, Options};
+use waybill::internals::yaml::{self, Options};
 
 use crate::support::Sandbox;
 
@@ -209,7 +209,8 @@ fn reads_and_refuses_what_helms_from_yaml_does() {
 fn a_head_follows_aliases_into_what_it_skips() {
     let text = "spec: {a: &a {b: [c]}, m: &m {name: x}}\nkind: Pod\nmetadata: {<<: *m, annotations: {d: *a}}";
     let (kind, name, annotations) = (json!("Pod"), json!("x"), json!({"d": {"b": ["c"]}}));
-    assert_eq!(yaml::head("a.yaml", text).unwrap(), yaml::Head { root: yaml::Root::Map, kind, name, annotations });
+    let head = yaml::head("a.yaml", text).unwrap();
+    assert_eq!((head.root, head.kind, head.name, head.annotations), (yaml::Root::Map, kind, name, annotations));
     assert_eq!(yaml::head("a.yaml", "# a").unwrap().root, yaml::Root::Null);
     assert_eq!(yaml::head("a.yaml", "- a").unwrap().root, yaml::Root::Other);
     for broken in ["spec: [.inf]", "spec: {~: a}", "spec: {<<: a}", "spec: !!int a"] {

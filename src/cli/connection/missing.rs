@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::Connection;
 use crate::cluster::Client;
-use crate::manifest::Owner;
-use crate::release::{NotFound, Past, Record, Status};
+use crate::object::manifest::Owner;
+use crate::release::records::{NotFound, Past, Record, Status};
 use crate::words::{nearest, some_of};
 
 /// Advice is not worth a long wait on a large cluster.

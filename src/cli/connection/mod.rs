@@ -9,8 +9,8 @@ use clap::Args;
 pub(super) use missing::Missing;
 
 use crate::cluster::{Client, Target};
-use crate::manifest::Owner;
-use crate::release::NotFound;
+use crate::object::manifest::Owner;
+use crate::release::records::NotFound;
 use crate::words::shell_word;
 
 #[derive(Args)]

@@ -1,7 +1,7 @@
 //! The real tools that call Helm, or that read what waybill renders.
 
 use serde_json::json;
-use waybill::yaml;
+use waybill::internals::yaml;
 
 use crate::support::fixtures::{config_map, crd, inventory, manifests};
 use crate::support::{Cluster, Command, repository};

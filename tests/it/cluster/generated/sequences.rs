@@ -176,7 +176,7 @@ impl Story {
         self.live = live;
 
         let printed = self.cluster.helm(&format!("template {}", self.write(&self.inputs, true))).succeeds().stdout;
-        let documents = waybill::yaml::read_json("twin", &printed).unwrap();
+        let documents = waybill::internals::yaml::read_json("twin", &printed).unwrap();
         let expected = documents.iter().filter(|it| it["kind"] == "Secret");
         let expected =
             Value::from_iter(expected.map(|it| (it["metadata"]["name"].as_str().unwrap(), it["stringData"].clone())));

@@ -1,0 +1,74 @@
+//! What a user can do about an error. Only `cli` knows the flags and commands for that, so only it words this.
+
+/// The way out of an error.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Advice {
+    /// Download the chart's dependencies at their locked versions.
+    BuildDependencies,
+    /// Resolve and download the chart's dependencies anew.
+    UpdateDependencies,
+    /// Run kustomize, and apply its output.
+    RunKustomize,
+    /// Give the values that the chart has no defaults for.
+    GiveValues,
+    /// Say which node ports the cluster allows.
+    AllowNodePorts,
+    /// Add a chart repository.
+    AddRepository,
+    /// Fetch the repositories' indexes again.
+    UpdateRepositories,
+    /// Count prereleases as versions.
+    AllowPrereleases,
+    /// Check the user and the password.
+    CheckLogin,
+    /// Give a user and a password.
+    GiveLogin,
+    /// Let the credentials go to other hosts than the repository's.
+    PassCredentials,
+    /// Save a login for a registry.
+    SaveLogin,
+    /// Log in to this registry as a user who has access.
+    LogInTo(String),
+    /// Trust the registry's CA, or reach it without TLS.
+    ConfigureTls,
+    /// Give a client certificate together with its key.
+    GiveCertificateAndKey,
+    /// Name a kubeconfig.
+    NameKubeconfig,
+    /// Name another kubeconfig, since this one has no contexts.
+    NameKubeconfigWithContexts,
+    /// Choose one of these contexts.
+    ChooseContext(Vec<String>),
+    /// Name a folder for backups.
+    NameBackupFolder,
+    /// Wait for the controller, or strip the finalizers.
+    RemoveFinalizers,
+    /// Upgrade the release, since it exists.
+    Upgrade,
+}
+
+/// An error that has a known way out.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Advised {
+    /// What went wrong.
+    pub message: String,
+    /// What can be done.
+    pub advice: Advice,
+}
+
+impl Advice {
+    /// An error with this way out.
+    pub(crate) fn error(self, message: impl Into<String>) -> anyhow::Error {
+        Advised { message: message.into(), advice: self }.into()
+    }
+
+    /// The same, if there is advice.
+    pub(crate) fn maybe(advice: Option<Self>, message: String) -> anyhow::Error {
+        match advice {
+            Some(advice) => advice.error(message),
+            None => anyhow::Error::msg(message),
+        }
+    }
+}

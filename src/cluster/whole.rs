@@ -1,0 +1,39 @@
+//! Writing an object whole. It is sent as a JSON patch, since a replacement would need the right to update.
+
+use serde_json::Value;
+
+use super::{ApiError, Client, Location, Mode, Problem};
+use crate::object::fields;
+use crate::object::manifest::Owner;
+
+impl Client {
+    /// Replaces `live` with `rendered` and the fields that others own. A hand edit goes only if it is in the way.
+    pub(crate) async fn write_whole(
+        &self,
+        at: &Location,
+        live: &Value,
+        rendered: &Value,
+        owner: &Owner,
+        mode: Mode,
+    ) -> Result<Value, ApiError> {
+        let [with_edits, without_edits] = [true, false].map(|edits| fields::with_others(live, rendered, owner, edits));
+        match self.replace_content(at, live, &with_edits, owner, mode).await {
+            Err(error) if error.problem() == Problem::Invalid && with_edits != without_edits => {
+                self.replace_content(at, live, &without_edits, owner, mode).await
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Gives `live` the content of `whole`. A real write holds only while the object is still `live`.
+    pub(crate) async fn replace_content(
+        &self,
+        at: &Location,
+        live: &Value,
+        whole: &Value,
+        owner: &Owner,
+        mode: Mode,
+    ) -> Result<Value, ApiError> {
+        self.json_patch(at, &fields::replacing_content(live, whole, mode == Mode::Commit), owner.manager(), mode).await
+    }
+}

@@ -1,0 +1,26 @@
+//! The difference between two states of an object.
+
+mod mask;
+
+use std::time::Duration;
+
+pub use mask::conceal;
+use serde_json::Value;
+
+use crate::syntax::yaml;
+
+/// The hunks of a unified diff. `None` is an object that does not exist.
+pub fn hunks(before: Option<Value>, after: Option<Value>) -> String {
+    let both = before.is_some() && after.is_some();
+    let [before, after] = [before, after].map(|state| {
+        state.map_or_else(String::new, |mut state| {
+            if both {
+                state.sort_all_objects();
+            }
+            yaml::to_string(&state)
+        })
+    });
+    // Past the timeout the diff is still right, only not the shortest.
+    let diff = similar::TextDiff::configure().timeout(Duration::from_secs(2)).diff_lines(&before, &after);
+    diff.unified_diff().to_string()
+}

@@ -1,0 +1,80 @@
+//! Objects that are run at a moment in a release's life, and are no part of its set.
+
+use serde::{Deserialize, Serialize};
+
+use super::Object;
+
+/// The annotation that makes an object a hook.
+pub const HOOK_ANNOTATION: &str = "helm.sh/hook";
+
+/// When a hook runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Moment {
+    PreInstall,
+    PostInstall,
+    PreUpgrade,
+    PostUpgrade,
+    PreRollback,
+    PostRollback,
+    PreDelete,
+    PostDelete,
+    #[serde(alias = "test-success")]
+    Test,
+}
+
+impl Moment {
+    /// The events in a hook annotation. Helm ignores an object that names an unknown one, so that gives `None`.
+    pub fn parse_all(annotation: &str) -> Option<Vec<Self>> {
+        annotation.split(',').map(|name| serde_json::from_value(name.trim().to_lowercase().into()).ok()).collect()
+    }
+}
+
+/// A hook and when it runs.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Hook {
+    /// What is created.
+    pub object: Object,
+    /// When.
+    pub moments: Vec<Moment>,
+}
+
+/// When a hook's object is deleted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cleanup {
+    /// Just before it runs again. This is the default.
+    BeforeCreation,
+    /// Once it has succeeded, and the other hooks of its moment have run.
+    Succeeded,
+    /// Once it has failed.
+    Failed,
+}
+
+impl Hook {
+    /// Lighter hooks run first.
+    pub fn weight(&self) -> i64 {
+        self.object.annotation("helm.sh/hook-weight").and_then(|weight| weight.parse().ok()).unwrap_or(0)
+    }
+
+    /// Whether it runs to an end that is waited for.
+    pub fn is_task(&self) -> bool {
+        self.object.id.is("batch", "Job") || self.object.id.is("", "Pod")
+    }
+
+    /// Whether its delete policy names this.
+    pub fn asks_for(&self, cleanup: Cleanup) -> bool {
+        let name = match cleanup {
+            Cleanup::BeforeCreation => "before-hook-creation",
+            Cleanup::Succeeded => "hook-succeeded",
+            Cleanup::Failed => "hook-failed",
+        };
+        let policy = self.object.annotation("helm.sh/hook-delete-policy").unwrap_or("before-hook-creation");
+        policy.split(',').any(|entry| entry.trim().eq_ignore_ascii_case(name))
+    }
+
+    /// Whether it belongs to installing or upgrading, and not only to a test, a rollback or an uninstall.
+    pub fn deploys(&self) -> bool {
+        use Moment::{PostInstall, PostUpgrade, PreInstall, PreUpgrade};
+        self.moments.iter().any(|moment| matches!(moment, PreInstall | PostInstall | PreUpgrade | PostUpgrade))
+    }
+}

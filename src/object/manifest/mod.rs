@@ -1,0 +1,24 @@
+//! Kubernetes objects: their identity, ownership and order.
+
+mod assemble;
+mod built_in;
+mod hook;
+mod id;
+mod meta;
+mod normalize;
+mod object;
+mod order;
+mod owner;
+mod served;
+
+pub use assemble::{Assembled, Document, Set, assemble};
+pub use built_in::{built_in_apis, is_built_in};
+pub use hook::{Cleanup, HOOK_ANNOTATION, Hook, Moment};
+pub use id::{GroupKind, ObjectId, Scope};
+pub use meta::{KEEP_POLICY, Meta, OwnerReference, has_keep_policy};
+pub use object::{Object, items, text};
+pub use order::Stage;
+pub use owner::{
+    APPLYSET_LABEL, HELM_RELEASE_NAME, HELM_RELEASE_NAMESPACE, HOUSEKEEPER, MANAGED_BY_LABEL, Owner, is_dns_label,
+};
+pub use served::Served;

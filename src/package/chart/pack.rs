@@ -1,0 +1,98 @@
+//! A chart's folder as an archive, whose bytes depend only on the names and contents of its files.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use flate2::Compression;
+use flate2::write::GzEncoder;
+
+use super::Package;
+use super::load::{describe_escapes, read_chart_folder};
+use crate::advice::Advice;
+use crate::package::source::{Allowance, File};
+use crate::package::values::Value;
+use crate::syntax::semver::Version;
+use crate::syntax::yaml;
+
+/// What replaces the versions in `Chart.yaml`.
+#[derive(Clone, Debug, Default)]
+pub struct Versions {
+    /// The chart's own.
+    pub chart: Option<String>,
+    /// That of what it installs.
+    pub app: Option<String>,
+}
+
+/// A chart's archive.
+pub struct Packed {
+    /// `name-version.tgz`.
+    pub file_name: String,
+    /// Its content.
+    pub bytes: Vec<u8>,
+    /// What the user should know about what went in.
+    pub warnings: Vec<String>,
+}
+
+impl Versions {
+    /// Packs a folder under these versions. The folder is not changed.
+    pub fn pack(&self, folder: &Path) -> Result<Packed> {
+        self.pack_folder(folder).with_context(|| format!("cannot package {}", folder.display()))
+    }
+
+    fn pack_folder(&self, folder: &Path) -> Result<Packed> {
+        let found = read_chart_folder(folder, &Allowance::default())?;
+        let (mut files, warnings) = (found.files, describe_escapes(found.escapes));
+        // Tools that stream an archive expect the metadata first.
+        files.sort_by_key(|file| &*file.path != "Chart.yaml");
+        let chart = files.first_mut().filter(|file| &*file.path == "Chart.yaml");
+        let chart = chart.context("it has no Chart.yaml, which gives an archive its name and version")?;
+        *chart = File::new("Chart.yaml", self.write_into(chart)?.into_bytes());
+
+        let package = Package::from_files(files.clone())?;
+        package.check_dependencies()?;
+        let name = package.name();
+        let version = package.metadata.version.as_ref().context("Chart.yaml has no version")?;
+        for wanted in &package.metadata.dependencies {
+            ensure!(
+                wanted.version.is_empty() || package.subcharts.iter().any(|chart| wanted.is_met_by(&chart.metadata)),
+                Advice::UpdateDependencies
+                    .error(format!("charts/ holds no {} that fits {:?}", wanted.name, wanted.version))
+            );
+        }
+        files.retain(|file| !is_archive_of(name, &file.path));
+        Ok(Packed { file_name: format!("{name}-{version}.tgz"), bytes: archive(name, &files)?, warnings })
+    }
+
+    fn write_into(&self, chart: &File) -> Result<String> {
+        if self.chart.is_none() && self.app.is_none() {
+            return Ok(chart.text()?.into_owned());
+        }
+        let mut fields = super::fields::read(chart)?;
+        for (key, version) in [("version", &self.chart), ("appVersion", &self.app)] {
+            fields.extend(version.iter().map(|version| (key.into(), Value::String(version.into()))));
+        }
+        Ok(yaml::to_string(&Value::from(fields).to_json()))
+    }
+}
+
+/// `package .` leaves its archive in the chart, and the next one must not swallow it.
+fn is_archive_of(name: &str, path: &str) -> bool {
+    let version = || path.strip_prefix(name)?.strip_prefix('-')?.strip_suffix(".tgz");
+    version().is_some_and(|version| Version::parse(version).is_ok())
+}
+
+fn archive(name: &str, files: &[File]) -> Result<Vec<u8>> {
+    let mut tar = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::default()));
+    for file in files {
+        let bytes = file.bytes()?;
+        let mut header = tar::Header::new_gnu();
+        header.set_entry_type(tar::EntryType::Regular);
+        header.set_size(bytes.len() as u64);
+        header.set_mode(0o644);
+        header.set_uid(0);
+        header.set_gid(0);
+        header.set_mtime(0);
+        tar.append_data(&mut header, format!("{name}/{}", file.path), bytes)?;
+    }
+    Ok(tar.into_inner()?.finish()?)
+}

@@ -1,0 +1,38 @@
+//! Archives by their SHA-256.
+
+use std::fs;
+use std::path::PathBuf;
+
+use crate::package::source::write_atomically;
+use sha2::{Digest, Sha256};
+
+/// A folder of archives, each named by its digest.
+#[derive(Clone, Debug)]
+pub struct Cache(PathBuf);
+
+impl Cache {
+    pub(super) fn new(folder: PathBuf) -> Self {
+        Self(folder)
+    }
+
+    /// The archive with this digest, with or without `sha256:`, if it is there and intact.
+    pub fn get(&self, digest: &str) -> Option<Vec<u8>> {
+        let digest = hex::decode(digest.trim_start_matches("sha256:")).ok().filter(|bytes| bytes.len() == 32)?;
+        let digest = hex::encode(digest);
+        fs::read(self.path(&digest)).ok().filter(|bytes| sha256(bytes) == digest)
+    }
+
+    /// Keeps an archive if it can: a home that is full or read-only only costs a download.
+    pub fn put(&self, bytes: &[u8]) {
+        let _ = write_atomically(&self.path(&sha256(bytes)), bytes, 0o600);
+    }
+
+    fn path(&self, digest: &str) -> PathBuf {
+        self.0.join(&digest[..2]).join(format!("{digest}.chart"))
+    }
+}
+
+/// The digest in lowercase hexadecimal, without a prefix.
+pub fn sha256(bytes: &[u8]) -> String {
+    hex::encode(Sha256::digest(bytes))
+}

@@ -1,0 +1,201 @@
+//! Runs a package's templates.
+
+mod calls;
+mod capabilities;
+mod crd_files;
+mod digests;
+mod go;
+mod jinja;
+mod rendering;
+mod varying;
+
+use anyhow::{Result, ensure};
+pub use calls::{Call, Generator, NAME_FIELDS, Nature, Position, Replay, Replayed, ValueId, fingerprint};
+pub use capabilities::Capabilities;
+pub use go::{Refused, TemplateCache};
+pub use rendering::{Content, Piece, Rendering, Trace, Verbatim};
+pub use varying::varying;
+
+use crate::object::crd::Definition;
+use crate::object::manifest::Owner;
+use crate::package::chart::{Chart, Package};
+use crate::package::values::{self, Map};
+use crate::parallel;
+use crate::syntax::diagnostic::Diagnostic;
+use crate::syntax::redact::Redactor;
+use crate::syntax::semver::{Constraint, Version};
+use crate::syntax::yaml::Room;
+
+/// Answers the `lookup` function.
+pub trait Lookup {
+    /// The object, or the list if `name` is empty. `None` if there is no such thing.
+    fn get(&self, api_version: &str, kind: &str, namespace: &str, name: &str) -> Result<Option<serde_json::Value>>;
+}
+
+/// The items of what `lookup` found, if the question gave no `name`.
+pub fn listed<'v>(name: &str, answer: &'v mut serde_json::Value) -> Option<&'v mut Vec<serde_json::Value>> {
+    answer.get_mut("items")?.as_array_mut().filter(|_| name.is_empty())
+}
+
+/// What templates may know beyond their package and values.
+#[derive(Clone)]
+pub struct Context<'a> {
+    /// The release.
+    pub owner: &'a Owner,
+    /// What the cluster offers.
+    pub capabilities: Capabilities,
+    /// Whether the release exists already.
+    pub is_upgrade: bool,
+    /// Counts from 1.
+    pub revision: u32,
+    /// The cluster's objects, if there is a cluster.
+    pub lookup: Option<&'a dyn Lookup>,
+    /// What random and time functions give.
+    pub(crate) generator: Generator,
+    /// How workloads get the digests of their configuration.
+    pub digests: Digests<'a>,
+}
+
+/// The digests of configuration that make a Jinja workload roll when that changes.
+#[derive(Clone, Copy)]
+pub enum Digests<'a> {
+    /// They cover ConfigMaps only. Without a key, anyone who can read a pod could test guesses at a Secret.
+    Unkeyed,
+    /// They cover Secrets too, under this key.
+    Keyed(&'a [u8]),
+    /// They are left out. A run adds them once it has read the release's key, since revisions are stored without.
+    Deferred,
+}
+
+impl<'a> Context<'a> {
+    /// For a first install, with no cluster to ask.
+    pub fn offline(owner: &'a Owner, capabilities: Capabilities) -> Self {
+        Self {
+            owner,
+            capabilities,
+            is_upgrade: false,
+            revision: 1,
+            lookup: None,
+            generator: Generator::default(),
+            digests: Digests::Unkeyed,
+        }
+    }
+}
+
+/// A package with the user's values, which can be rendered any number of times.
+#[derive(Clone, Debug)]
+pub struct Loaded {
+    /// The package. Its `metadata` has the chart's name and versions.
+    pub package: Package,
+    /// The user's values alone.
+    pub given: Map,
+    /// Whether the values are checked against the schemas.
+    pub validate: bool,
+    /// Whether a value that looks misspelled is an error.
+    pub strict: bool,
+    /// Its parsed Go templates. Packages that have files in common can share one.
+    pub cache: TemplateCache,
+}
+
+impl Loaded {
+    /// A package whose values are checked against its schemas.
+    pub fn new(package: Package, given: Map) -> Self {
+        Self { package, given, validate: true, strict: false, cache: TemplateCache::default() }
+    }
+
+    /// Runs every template.
+    pub fn render(&self, context: &Context) -> Result<Rendering> {
+        self.redacted(self.run(context, self.validate))
+    }
+
+    /// The same after a render that went well, so the schemas are not checked again.
+    pub fn render_again(&self, context: &Context) -> Result<Rendering> {
+        self.redacted(self.run(context, false))
+    }
+
+    fn redacted(&self, outcome: Result<Rendering>) -> Result<Rendering> {
+        outcome.map_err(|error| redacted(error, &values::redactor(&self.given)))
+    }
+
+    fn run(&self, context: &Context, validate: bool) -> Result<Rendering> {
+        let (chart, values) = Chart::resolve(&self.package, &self.given)?;
+        let mut context = context.clone();
+        let mut verbatim = Vec::new();
+        for (chart, _) in chart.walk(&values) {
+            let files = chart.package.manifests.iter();
+            verbatim.extend(files.map(|file| Verbatim::new(file.renamed(&chart.path_of(&file.path)))));
+        }
+        if context.lookup.is_some() && !self.package.is_plain {
+            // Helm installs `crds/` before it renders, so charts count on seeing those kinds.
+            let crds = Verbatim::documents(&verbatim, &mut { Room::DOCUMENTS })?;
+            crds.into_iter().flatten().for_each(|crd| context.capabilities.add(Definition(crd)));
+        }
+        let context = &context;
+        check_kube_version(&self.package, &context.capabilities)?;
+        let output = std::thread::scope(|scope| {
+            // Compiling a schema takes about as long as the templates do, whose errors it often explains.
+            let has_schema = validate && chart.walk(&values).iter().any(|(chart, _)| chart.package.schema.is_some());
+            let verdict = has_schema.then(|| parallel::spawn(scope, || chart.validate(&values))).transpose()?;
+            let output = go::render(&chart, &values, &self.given, &self.cache, context);
+            verdict.map(parallel::join).transpose()?;
+            output
+        })?;
+        ensure!(!self.strict || output.warnings.is_empty(), "{}", output.warnings.join("\nerror: "));
+
+        let mut rendering = Rendering {
+            verbatim,
+            is_plain: self.package.is_plain,
+            warnings: output.warnings,
+            trace: Trace { calls: output.calls, forms: output.forms, marked: Vec::new() },
+            ..Rendering::default()
+        };
+        let notes = chart.path_of("templates/NOTES.txt");
+        for file in output.files {
+            if *file.path == *notes {
+                rendering.notes = file.text;
+            } else if !file.path.ends_with("NOTES.txt") {
+                if !file.marks.is_empty() {
+                    rendering.trace.marked.push((file.path.clone(), file.text.clone(), file.marks));
+                }
+                rendering.pieces.push(Piece { source: file.path, content: Content::Text(file.text) });
+            }
+        }
+        let mut budget = jinja::Budget::default();
+        for (chart, values) in chart.walk(&values) {
+            let package = chart.package;
+            if package.object_templates().any(|file| file.path.ends_with(".j2")) {
+                let mut values = values.clone();
+                values::declare_nulls(&mut values, &package.defaults);
+                let documents = jinja::render(package, &values, context, &mut budget)?;
+                rendering.pieces.extend(documents.into_iter().map(|document| Piece {
+                    source: chart.path_of(&document.source).into(),
+                    content: Content::Object(document.body),
+                }));
+            }
+        }
+        rendering.pieces.sort_by(|a, b| a.source.cmp(&b.source));
+        digests::add(&mut rendering, context)?;
+        Ok(Rendering { values, ..rendering })
+    }
+}
+
+/// A chart can put any value into a message, or into the name of a template.
+pub fn redacted(mut error: anyhow::Error, redactor: &Redactor) -> anyhow::Error {
+    if let Some(Refused(diagnostic)) = error.downcast_mut() {
+        diagnostic.redact(redactor);
+    } else if let Some(diagnostic) = error.downcast_mut::<Diagnostic>() {
+        diagnostic.redact(redactor);
+    }
+    error
+}
+
+fn check_kube_version(package: &Package, capabilities: &Capabilities) -> Result<()> {
+    let required = package.metadata.fields.get("kubeVersion").and_then(values::Value::spelling).unwrap_or_default();
+    let fits = || Some(Constraint::parse(required).ok()?.matches(&Version::parse(capabilities.release()).ok()?));
+    ensure!(
+        required.is_empty() || fits() == Some(true),
+        "the chart requires kubeVersion {required}, but Kubernetes is at {}",
+        capabilities.kube_version
+    );
+    Ok(())
+}

@@ -1,0 +1,178 @@
+//! What a render yields, before it is printed or becomes a set.
+
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::{Call, crd_files};
+use crate::object::manifest::{self, Document, GroupKind, Owner, Scope, Set};
+use crate::package::source::File;
+use crate::parallel;
+use crate::syntax::diagnostic::Diagnostic;
+use crate::syntax::gotemplate::{Forms, Mark};
+use crate::syntax::yaml::{self, Room};
+
+/// The output of one Go template, or one object of a Jinja template.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Piece {
+    /// The template's path within the release.
+    pub source: Arc<str>,
+    /// What it gave.
+    pub content: Content,
+}
+
+/// Go templates print text, and Jinja templates build objects.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Content {
+    /// Any number of YAML documents.
+    Text(String),
+    /// One document.
+    Object(Value),
+}
+
+/// A file of manifests that is no template. It is parsed at most once, and not at all for printing.
+#[derive(Debug)]
+pub struct Verbatim {
+    /// The file, under its path within the release.
+    pub file: File,
+    parsed: OnceLock<Vec<Value>>,
+}
+
+impl Verbatim {
+    /// One that is not parsed yet.
+    pub fn new(file: File) -> Self {
+        Self { file, parsed: OnceLock::new() }
+    }
+
+    /// The documents of each file.
+    pub(super) fn documents<'a>(files: &'a [Self], room: &mut Room) -> Result<Vec<&'a [Value]>> {
+        let unparsed = files.iter().filter(|file| file.parsed.get().is_none());
+        let bytes = unparsed.map(|Self { file, .. }| Ok(file.bytes()?.len())).sum::<Result<_>>()?;
+        parse_each(files, bytes, room, |Self { file, parsed }, room| {
+            if let Some(parsed) = parsed.get() {
+                return Ok(&parsed[..]);
+            }
+            let documents = yaml::read_json_within(&file.path, &file.text()?, room)?;
+            Ok(parsed.get_or_init(|| documents))
+        })
+    }
+}
+
+/// Parses on two cores. Each text may fill what was left when it began, and then all must fit together.
+fn parse_each<'a, T: Sync, R: Send>(
+    texts: &'a [T],
+    bytes: usize,
+    room: &mut Room,
+    parse: impl Fn(&'a T, &mut Room) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    let shared = Mutex::new(room);
+    let room = || shared.lock().unwrap_or_else(PoisonError::into_inner);
+    parallel::try_map(texts, bytes, |text| {
+        let before = **room();
+        let mut own = before;
+        let parsed = parse(text, &mut own)?;
+        room().take(own.taken() - before.taken())?;
+        Ok(parsed)
+    })
+}
+
+/// All that a package yields.
+#[derive(Debug, Default)]
+pub struct Rendering {
+    /// The files under `crds/`, or the plain manifests.
+    pub verbatim: Vec<Verbatim>,
+    /// Whether they are the latter.
+    pub is_plain: bool,
+    /// The output of the templates, sorted by path.
+    pub pieces: Vec<Piece>,
+    /// What `NOTES.txt` says.
+    pub notes: String,
+    /// All values.
+    pub values: crate::package::values::Value,
+    /// Values that look misspelled.
+    pub warnings: Vec<String>,
+    /// What was generated.
+    pub trace: Trace,
+}
+
+/// The random and time calls of a render, and where their results went.
+#[derive(Debug, Default)]
+pub struct Trace {
+    /// In the order in which they were made.
+    pub calls: Vec<Call>,
+    /// What the marks refer to.
+    pub forms: Forms,
+    /// The path, output and marks of each template that shows a result. Only a render that replays has them.
+    pub marked: Vec<(Arc<str>, String, Vec<Mark>)>,
+}
+
+impl Rendering {
+    /// The owned, ordered set, and all warnings. `scope` tells what a cluster knows about a kind.
+    pub fn into_set(
+        mut self,
+        owner: &Owner,
+        scope: &dyn Fn(&GroupKind) -> Option<Scope>,
+    ) -> Result<(Set, Vec<String>)> {
+        let warnings = std::mem::take(&mut self.warnings);
+        let assembled = manifest::assemble(self.into_documents()?.0, owner, scope).checked()?;
+        Ok((assembled.set, [warnings, assembled.unknown_hooks].concat()))
+    }
+
+    /// Every document that counts, parsed, and a note on each that another replaced.
+    pub fn into_documents(self) -> Result<(Vec<Document>, Vec<String>)> {
+        let (mut documents, mut room) = (Vec::new(), Room::DOCUMENTS);
+        let from = |source: Arc<str>, bodies: Vec<Value>| {
+            bodies.into_iter().map(move |body| Document { source: source.clone(), body })
+        };
+        Verbatim::documents(&self.verbatim, &mut room)?;
+        for verbatim in self.verbatim {
+            documents.extend(from(verbatim.file.path, verbatim.parsed.into_inner().unwrap_or_default()));
+        }
+        let replaced = if self.is_plain { Vec::new() } else { crd_files::settle(&mut documents) };
+        let parsed = parse_each(&self.pieces, Piece::bytes(&self.pieces), &mut room, Piece::parse)?;
+        for (Piece { source, content }, parsed) in self.pieces.into_iter().zip(parsed) {
+            documents.extend(from(source, if let Content::Object(body) = content { vec![body] } else { parsed }));
+        }
+        Ok((documents, replaced))
+    }
+}
+
+impl Piece {
+    /// How much text they hold.
+    pub fn bytes(pieces: &[Self]) -> usize {
+        pieces.iter().map(|piece| piece.text().len()).sum()
+    }
+
+    fn text(&self) -> &str {
+        if let Content::Text(text) = &self.content { text } else { "" }
+    }
+
+    fn parse(&self, room: &mut Room) -> Result<Vec<Value>> {
+        let mut bodies = Vec::new();
+        for document in Self::documents(self.text()) {
+            bodies
+                .extend(yaml::read_json_within(&self.source, &[document, "\n"].concat(), room).map_err(Self::broken)?);
+        }
+        Ok(bodies)
+    }
+
+    /// Cuts a template's output as Helm does: at any line that starts with `---`, whatever follows on that line, since
+    /// trim markers often pull the next line up to it. Each document is read with one line break added.
+    pub fn documents(text: &str) -> impl Iterator<Item = &str> {
+        let text = text.trim_start();
+        let mut rest = Some(text.strip_prefix("---").map_or(text, str::trim_start));
+        let next = move || {
+            let text = rest.take()?;
+            let Some(cut) = memchr::memmem::find(text.as_bytes(), b"\n---") else { return Some(text) };
+            rest = Some(text[cut + 4..].trim_start());
+            Some(text[..cut].trim_ascii_end())
+        };
+        std::iter::from_fn(next).filter(|document| !document.is_empty())
+    }
+
+    /// Says that the lines of an error are output, and not the template's own.
+    pub fn broken(error: Diagnostic) -> Diagnostic {
+        error.note("these lines are the template's output, counted from the start of their document")
+    }
+}

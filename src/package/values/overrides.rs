@@ -1,0 +1,104 @@
+//! The values that a user gives on the command line.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use super::merge::{overlay, read_file};
+use super::set::{self, Syntax};
+use super::{Map, Value};
+use crate::package::source::{self, File};
+use crate::syntax::yaml::Room;
+
+/// Values files and assignments. Later fields win over earlier ones, as in Helm.
+#[derive(Clone, Debug, Default)]
+pub struct Overrides {
+    /// YAML files.
+    pub files: Vec<PathBuf>,
+    /// Assignments of JSON, such as `a.b=[1]`.
+    pub set_json: Vec<String>,
+    /// Assignments whose type is guessed, such as `a.b=1,c=true`.
+    pub set: Vec<String>,
+    /// Assignments of strings.
+    pub set_string: Vec<String>,
+    /// Assignments of the text of files.
+    pub set_file: Vec<String>,
+    /// Assignments of one string each, in which commas and backslashes mean nothing.
+    pub set_literal: Vec<String>,
+}
+
+/// An assignment cannot be read.
+#[derive(Debug, thiserror::Error)]
+#[error("invalid assignment")]
+pub struct InvalidAssignment {
+    /// Which kind of assignment.
+    pub syntax: Syntax,
+    #[source]
+    cause: anyhow::Error,
+}
+
+impl Overrides {
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.files.is_empty() && self.assignments().iter().all(|(_, arguments)| arguments.is_empty())
+    }
+
+    /// Reads and merges them all. Standard input can be read once, and `stdin_taken` says that it has been.
+    pub fn load(&self, stdin_taken: bool) -> Result<Map> {
+        self.load_with(stdin_taken, File::read)
+    }
+
+    /// The same, with `open` to get each file.
+    pub fn load_with(&self, mut stdin_taken: bool, open: impl Fn(&Path) -> Result<File>) -> Result<Map> {
+        let mut read = |path: &Path| {
+            let again = source::is_stdin(path) && std::mem::replace(&mut stdin_taken, true);
+            ensure!(!again, "`-` is given twice, but standard input can be read only once");
+            open(path)
+        };
+        let mut values = Map::default();
+        for path in &self.files {
+            let file = read(path)?;
+            let layer = read_file(&file)?;
+            check_keys(&layer).with_context(|| file.path.clone())?;
+            overlay(&mut values, layer);
+        }
+        self.assign_with(&mut values, &mut read)?;
+        Ok(values)
+    }
+
+    /// Applies only the assignments that name no file.
+    pub fn assign(&self, values: &mut Map) -> Result<()> {
+        self.assign_with(values, &mut |path| anyhow::bail!("{} cannot be read here", path.display()))
+    }
+
+    fn assign_with(&self, values: &mut Map, read: &mut dyn FnMut(&Path) -> Result<File>) -> Result<()> {
+        let mut room = Room::VALUES;
+        for (syntax, arguments) in self.assignments() {
+            for argument in arguments {
+                set::assign(values, argument, syntax, read, &mut room)
+                    .map_err(|cause| InvalidAssignment { syntax, cause })?;
+            }
+        }
+        Ok(())
+    }
+
+    fn assignments(&self) -> [(Syntax, &[String]); 5] {
+        [
+            (Syntax::Json, &self.set_json),
+            (Syntax::Typed, &self.set),
+            (Syntax::String, &self.set_string),
+            (Syntax::File, &self.set_file),
+            (Syntax::Literal, &self.set_literal),
+        ]
+    }
+}
+
+/// To YAML these characters are part of a key, so the value that was meant would silently keep its default.
+fn check_keys(map: &Map) -> Result<()> {
+    map.iter().try_for_each(|(key, value)| {
+        let name = key.trim_start_matches(['\u{feff}', '\u{a0}', ' ']);
+        ensure!(!key.starts_with('\u{feff}'), "a byte order mark stands before the key {name:?}: remove it");
+        ensure!(!key.starts_with('\u{a0}'), "no-break spaces indent the key {name:?}: type plain ones");
+        if let Value::Map(inner) = value { check_keys(inner) } else { Ok(()) }
+    })
+}

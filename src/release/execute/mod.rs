@@ -1,0 +1,255 @@
+//! Carries a plan out, and tells a printer what happens.
+
+mod backup;
+mod conditional;
+mod delete;
+mod finalizers;
+mod hooks;
+mod migrate;
+mod records;
+mod stages;
+mod undo;
+mod write;
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use tokio::sync::Notify;
+use tokio::time::Instant;
+
+use crate::cluster::{ApiError, Catalog, Client, concurrently};
+use crate::object::manifest::{ObjectId, Stage};
+use crate::release::intent::Intent;
+use crate::release::observe::{self, Detail};
+use crate::release::plan::{self, Plan};
+use crate::release::progress::{Event, Report};
+use crate::release::ready::{self, Target};
+use crate::release::records::{Exempt, Lock, Past, Summary, Writer};
+use crate::words::with_lines;
+use backup::Backups;
+pub use finalizers::await_absence;
+use stages::Progress;
+pub use undo::Found;
+
+/// What a run works with. Several runs can share one.
+#[derive(Clone)]
+pub struct Session<'a> {
+    /// The cluster.
+    pub client: &'a Client,
+    /// Where events go.
+    pub report: &'a dyn Report,
+    /// How long any one wait may take.
+    pub timeout: Duration,
+    /// Where other people's objects are saved before they are deleted.
+    pub backup_dir: Option<PathBuf>,
+    /// Interrupts the runs at each `notify_waiters`. One that holds its lock frees it first.
+    pub interrupt: &'a Notify,
+}
+
+/// Whether a plan was carried out.
+#[derive(Debug)]
+pub enum Execution<T> {
+    /// It was, and this was concluded from the plan that ran.
+    Done(T),
+    /// The plan was found to be void before the lock was taken.
+    Outdated,
+    /// It was found to be void halfway, since an object had changed hands.
+    Overtaken(Halted),
+}
+
+/// A run failed after it had begun to write.
+#[derive(Debug, thiserror::Error)]
+#[error("{0:#}")]
+pub struct Halted(pub anyhow::Error);
+
+/// A run was interrupted or lost its lock, and so may write no more.
+#[derive(Debug, thiserror::Error)]
+#[error("{0:#}")]
+pub struct Aborted(pub anyhow::Error);
+
+/// Several objects failed at once.
+#[derive(Debug, thiserror::Error)]
+#[error("{}", with_lines(format!("{} objects failed", .0.len()), .0.iter().map(|error| format!("{error:#}"))))]
+pub struct Failures(pub Vec<anyhow::Error>);
+
+#[derive(Clone, Copy)]
+struct Run<'a> {
+    session: &'a Session<'a>,
+    client: &'a Client,
+    writer: &'a Writer<'a>,
+    catalog: &'a Catalog,
+    intent: Intent<'a>,
+    past: &'a Past,
+    plan: &'a Plan<'a>,
+    backups: &'a RefCell<Backups>,
+    /// The new revision, once it is stored.
+    stored: &'a RefCell<Option<Summary>>,
+    /// The seals of the objects that are as rendered.
+    seals: &'a RefCell<BTreeSet<String>>,
+    /// Whether the run stopped because its plan no longer holds.
+    is_outdated: &'a Cell<bool>,
+    /// Whether the steps after the first hooks have begun.
+    has_begun: &'a Cell<bool>,
+    /// When the current stage's waits end.
+    deadline: &'a Cell<Instant>,
+}
+
+/// Runs the plan under the release's lock. The inventory is widened first and narrowed last.
+/// While `holds_lock` is set, it answers interruptions itself.
+pub async fn execute<T>(
+    session: &Session<'_>,
+    catalog: &Catalog,
+    intent: Intent<'_>,
+    past: &Past,
+    plan: &Plan<'_>,
+    holds_lock: &Cell<bool>,
+    conclude: &dyn Fn(&Plan<'_>) -> T,
+) -> Result<Execution<T>> {
+    let client = session.client;
+    let run = Run {
+        session,
+        client,
+        writer: &Writer::new(client, intent.owner, &plan.ahead),
+        catalog,
+        intent,
+        past,
+        plan,
+        backups: &RefCell::default(),
+        stored: &RefCell::default(),
+        seals: &RefCell::default(),
+        is_outdated: &Cell::new(false),
+        has_begun: &Cell::new(false),
+        deadline: &Cell::new(Instant::now() + session.timeout),
+    };
+    if plan.is_idle() && plan.after.as_ref() == past.record.as_ref().map(|record| &record.inventory) {
+        return run.await_ready().await.map(|()| Execution::Done(conclude(plan)));
+    }
+    session.report.event(Event::Starting { steps: plan.steps().count() });
+    match run.prepare().await {
+        Err(_) if run.is_outdated.get() => return Ok(Execution::Outdated),
+        prepared => prepared?,
+    }
+    holds_lock.set(true);
+    let execution = run.under_lock(conclude).await;
+    holds_lock.set(false);
+    for what in [Exempt::Objects, Exempt::Records] {
+        if let Err(error) = run.writer.restore(what).await {
+            session.report.event(Event::Tolerated(&error));
+        }
+    }
+    execution
+}
+
+impl Run<'_> {
+    async fn under_lock<T>(&self, conclude: &dyn Fn(&Plan<'_>) -> T) -> Result<Execution<T>> {
+        let (client, record) = (self.client, self.past.record.as_ref());
+        // This listens before the lock is taken, so no interruption can leave the lock behind.
+        let mut interrupted = std::pin::pin!(self.session.interrupt.notified());
+        let Some(mut lock) = Lock::take(self.writer, self.intent.owner, record, &self.plan.ahead).await? else {
+            return Ok(Execution::Outdated);
+        };
+        let (catalog, observed, second) = (OnceCell::new(), OnceCell::new(), OnceCell::new());
+        let current =
+            || catalog.get().zip(second.get()).map_or(*self, |(catalog, plan)| Run { catalog, plan, ..*self });
+        let work = async {
+            self.begin().await?;
+            // A hook's Job may have created, changed or deleted anything.
+            if self.plan.hooks.before.iter().any(|step| step.hook.is_task()) && !self.intent.desired.objects.is_empty()
+            {
+                let (intent, discovered) = (self.intent.without_hooks(), client.discover().await?);
+                let seen =
+                    observe::observe(client, catalog.get_or_init(|| discovered), intent, record, Detail::Decide).await;
+                let plan = plan::plan(intent, record, observed.get_or_init(|| seen), &[]);
+                let plan = plan?;
+                self.report_news(&plan);
+                second.get_or_init(|| plan.continuing(self.plan));
+                current().prepare().await?;
+                current().stage(&current().plan.foundations).await?;
+            }
+            current().go_on().await
+        };
+        let outcome = tokio::select! {
+            biased;
+            lost = lock.hold() => return Err(Aborted(lost).into()),
+            () = &mut interrupted => Err(Aborted(anyhow!("interrupted; run the same command to finish")).into()),
+            outcome = work => outcome.map_err(|error| Halted(error).into()),
+        };
+        let run = current();
+        let ending = async {
+            match outcome {
+                Ok(()) => run.finish(lock).await.map_err(Aborted)?,
+                Err(error) => {
+                    let error = run.give_up(lock, error).await;
+                    return if run.is_outdated.get() { error.downcast().map(Execution::Overtaken) } else { Err(error) };
+                }
+            }
+            Ok(Execution::Done(conclude(run.plan)))
+        };
+        tokio::select! { biased; ending = ending => ending, () = self.session.interrupt.notified() => Err(anyhow!("interrupted")) }
+    }
+
+    /// Everything up to the first hooks, and those.
+    async fn begin(&self) -> Result<()> {
+        let plan = self.plan;
+        plan.credentials.iter().for_each(|change| self.session.report.event(Event::Credential(change)));
+        // Generated credentials have to be on record before anything uses them. Definitions hold none.
+        let (recorded, defined) = futures::join!(self.store_revisions(), self.stage(&plan.foundations));
+        recorded.and(defined)?;
+        all_of(concurrently(&plan.hooks.inherited, async |step| self.inherit(step).await).await)?;
+        self.run_hooks(&plan.hooks.before, !plan.is_test()).await
+    }
+
+    /// Everything after the first hooks.
+    async fn go_on(&self) -> Result<()> {
+        self.stages().await?;
+        self.await_ready().await?;
+        self.run_hooks(&self.plan.hooks.after, false).await?;
+        if self.intent.desired.imported.is_empty() { Ok(()) } else { self.past.helm.retire(self.writer).await }
+    }
+
+    /// Reports what the plan from before the hooks did not foresee.
+    fn report_news(&self, second: &Plan<'_>) {
+        let report = self.session.report;
+        let credentials = second.credentials.iter().filter(|change| !self.plan.credentials.contains(change));
+        credentials.for_each(|change| report.event(Event::Credential(change)));
+        let warnings = second.warnings.iter().filter(|warning| !self.plan.warnings.contains(warning));
+        warnings.for_each(|warning| report.event(Event::PlanWarning(warning)));
+    }
+
+    /// Sends a write past the release's own webhook if that is down. A custom resource waits for the webhook instead.
+    async fn past_own_webhook<T>(
+        &self,
+        id: &ObjectId,
+        write: impl AsyncFn() -> Result<T, ApiError>,
+    ) -> Result<T, ApiError> {
+        if Stage::of(id) == Stage::CustomResources {
+            write().await
+        } else {
+            self.writer.send(Exempt::Objects, write).await
+        }
+    }
+
+    /// The failure that stops the run, which is then planned again.
+    fn overtaken(&self) -> ApiError {
+        self.is_outdated.set(true);
+        ApiError::local("someone else created, took or changed it during the run".into())
+    }
+
+    async fn await_ready(&self) -> Result<()> {
+        let targets: Vec<_> = self.plan.awaited.iter().map(|(id, at)| Target { id, at: at.clone() }).collect();
+        ready::await_ready(self.client, self.session.report, Instant::now() + self.session.timeout, &targets).await
+    }
+}
+
+/// Fails with every failure, not only the first.
+fn all_of(results: impl IntoIterator<Item = Result<()>>) -> Result<()> {
+    let mut failures: Vec<_> = results.into_iter().filter_map(Result::err).collect();
+    match failures.len() {
+        0 => Ok(()),
+        1 => Err(failures.remove(0)),
+        _ => Err(Failures(failures).into()),
+    }
+}

@@ -1,0 +1,161 @@
+//! Renders against the cluster, with the stored values.
+
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap};
+use std::rc::Rc;
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::digest;
+use super::recover::{self, Applied, Recovery, Step};
+use super::replay::{Replayer, Traced};
+use super::store::Store;
+use crate::cluster::{Catalog, Client};
+use crate::object::manifest::{GroupKind, Object, ObjectId, Set, items, text};
+use crate::package::render::{self, Context, Loaded, ValueId, listed};
+use crate::package::values;
+use crate::release::lookups::{Lookups, Question};
+
+/// One render to make.
+#[derive(Clone)]
+pub struct Request<'a> {
+    pub loaded: &'a Loaded,
+    pub context: Context<'a>,
+    pub store: Rc<Store>,
+    /// The stored values that are generated anew.
+    pub spent: BTreeSet<ValueId>,
+    /// The objects that `lookup` does not find.
+    pub hidden: BTreeSet<ObjectId>,
+}
+
+/// A set, and how it came about.
+pub struct Render {
+    pub traced: Traced,
+    pub notes: String,
+    pub computed: values::Value,
+    pub warnings: Vec<String>,
+    /// The objects that `lookup` found. Those that it only listed have just their metadata.
+    pub found: HashMap<ObjectId, Value>,
+}
+
+/// What is known of the objects that generated values are recovered from.
+pub struct Source<'a> {
+    /// The previous revision's objects. They count where no Secret is live.
+    pub stored: Option<&'a Set>,
+    /// Live Secrets with only the keys to recover. Without this, all live objects count.
+    pub keys: Option<Applied>,
+    pub is_same_chart: bool,
+    /// Whether the stored objects came from the same values, and perhaps from calls that the store never knew.
+    pub is_from_other_chart: bool,
+}
+
+pub struct Renderer<'a> {
+    pub lookups: Lookups<'a>,
+    catalog: &'a Catalog,
+}
+
+impl<'a> Renderer<'a> {
+    pub fn new(client: &'a Client, catalog: &'a Catalog) -> Self {
+        Self { lookups: Lookups::new(client, catalog), catalog }
+    }
+
+    pub async fn render(&mut self, request: &Request<'_>) -> Result<Render> {
+        self.replay(request, false).await
+    }
+
+    /// The request's store, with the values that give the objects of `source`.
+    pub async fn recover(&mut self, request: &Request<'_>, source: Source<'_>) -> Result<Store> {
+        let (mut recovery, mut next) = (Recovery::new(&request.store, source.is_same_chart), request.clone());
+        let mut traced = self.replay(&next, true).await?.traced;
+        let applied = self.applied(&traced, &source).await?;
+        loop {
+            match recovery.step(&next.store, &traced, &applied) {
+                Step::Again(store) => next.store = Rc::new(store),
+                Step::Done(mut store) => {
+                    if let Some(stored) = source.stored {
+                        store.digests = digest::recovered(&traced, stored, &request.loaded.package);
+                        if source.is_from_other_chart {
+                            recover::note_dropped(&mut store, stored, &traced.set);
+                        }
+                    }
+                    return Ok(store);
+                }
+            }
+            traced = self.replay(&next, true).await?.traced;
+        }
+    }
+
+    async fn applied(&mut self, traced: &Traced, source: &Source<'_>) -> Result<Applied> {
+        let stored = source.stored.into_iter().flat_map(Set::all);
+        let mut applied = Applied::from_iter(stored.map(|object| (object.id.clone(), object.body.clone())));
+        let marked = BTreeSet::from_iter(traced.fields.iter().map(|field| &field.id));
+        let is_wanted = |object: &&Object| match object.id.is_secret() {
+            true => source.keys.is_none(),
+            false => !applied.contains_key(&object.id),
+        };
+        let wanted = traced.set.all().filter(|object| marked.contains(&object.id)).filter(is_wanted);
+        let live = self.lookups.objects(&Vec::from_iter(wanted)).await?;
+        applied.extend(live.into_iter().chain(source.keys.clone().unwrap_or_default()));
+        Ok(applied)
+    }
+
+    async fn replay(&mut self, request: &Request<'_>, is_recovering: bool) -> Result<Render> {
+        let (owner, mut context) = (request.context.owner, request.context.clone());
+        let mut replayer = Replayer::new(&request.store, request.spent.clone(), owner.namespace());
+        loop {
+            context.generator = replayer.generator(&request.context.generator);
+            let found = RefCell::new(HashMap::new());
+            let view = |question: &Question, answer: Option<Value>| {
+                let answer = visible(question, answer, &request.hidden);
+                note(&question[3], answer.as_ref(), &mut found.borrow_mut());
+                answer
+            };
+            let mut rendering = match self.lookups.render_through(request.loaded, &context, &view).await {
+                // Some charts refuse to generate a password on an upgrade, though here they would get the stored one.
+                Err(_) if context.is_upgrade && self.misses_secret(request) => {
+                    context.is_upgrade = false;
+                    continue;
+                }
+                Err(error) => {
+                    let mut redactor = crate::object::secrets::redactor(found.borrow().iter());
+                    redactor.add_plain(request.store.credentials.values().flatten().map(|it| &it.text));
+                    return Err(render::redacted(error, &redactor));
+                }
+                Ok(rendering) => rendering,
+            };
+            let trace = std::mem::take(&mut rendering.trace);
+            let notes = std::mem::take(&mut rendering.notes);
+            let computed = std::mem::take(&mut rendering.values);
+            let (set, warnings) = rendering.into_set(owner, &|kind: &GroupKind| self.catalog.scope(kind))?;
+            if let Some(traced) = replayer.take(set, trace, is_recovering)? {
+                return Ok(Render { traced, notes, computed, warnings, found: found.into_inner() });
+            }
+        }
+    }
+
+    fn misses_secret(&self, request: &Request<'_>) -> bool {
+        !request.hidden.is_empty() || request.store.secrets().iter().any(|id| self.lookups.is_absent(id))
+    }
+}
+
+fn visible([.., name]: &Question, answer: Option<Value>, hidden: &BTreeSet<ObjectId>) -> Option<Value> {
+    let is_shown = |object: &Value| !hidden.contains(&ObjectId::of(object));
+    let mut answer = answer.filter(is_shown)?;
+    if let Some(listed) = listed(name, &mut answer) {
+        // Each revision adds one of these, so a chart that lists them would never be unchanged.
+        let is_record = |object: &Value| text(&object["type"]).starts_with("waybill.dev/");
+        listed.retain(|object| is_shown(object) && !is_record(object));
+    }
+    Some(answer)
+}
+
+fn note(name: &str, answer: Option<&Value>, found: &mut HashMap<ObjectId, Value>) {
+    let Some(answer) = answer else { return };
+    if !name.is_empty() {
+        found.insert(ObjectId::of(answer), answer.clone());
+    }
+    for item in items(&answer["items"]).iter().filter(|_| name.is_empty()) {
+        found.entry(ObjectId::of(item)).or_insert_with(|| serde_json::json!({"metadata": item["metadata"]}));
+    }
+}

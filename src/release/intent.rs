@@ -1,0 +1,290 @@
+//! What a run is asked to do. `diff`, `apply` and `uninstall` differ only in this.
+
+use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
+
+use crate::object::manifest::{Hook, Meta, Moment, Object, ObjectId, Owner, has_keep_policy};
+use crate::release::generated::{Generated, Target};
+use crate::release::records::{Origin, Revision, SealKey, Summary};
+use crate::syntax::redact::Redactor;
+
+/// A rendered set and where it came from.
+#[derive(Clone, Default)]
+pub struct Desired {
+    /// The objects, in order. An uninstall has none.
+    pub objects: Vec<Object>,
+    /// What they were rendered from.
+    pub origin: Origin,
+    /// All hooks, due or not.
+    pub hooks: Vec<Hook>,
+    /// The hooks of the previous revision.
+    pub previous_hooks: Vec<Hook>,
+    /// Hooks that are no longer rendered, and whose objects stay.
+    pub finished_hooks: BTreeSet<ObjectId>,
+    /// Which hooks are due, if any.
+    pub occasion: Option<Occasion>,
+    /// The revision to record, unless the newest one stands.
+    pub revision: Option<Revision>,
+    /// The earlier revision whose set that has.
+    pub restores: Option<u32>,
+    /// Helm's revisions, if this run adopts its release.
+    pub imported: Vec<(Revision, Summary)>,
+    /// Whether the live objects only change hands, whatever they hold.
+    pub is_adoption: bool,
+    /// The uid of the newest of those records.
+    pub adopting: Option<String>,
+    /// In a preview, the objects that an adoption would make the release's before the run.
+    pub presumed: BTreeSet<ObjectId>,
+    /// The key of the seals.
+    pub seal_key: SealKey,
+    /// What becomes of the generated values.
+    pub generated: Generated,
+    /// Whether those have to be written.
+    pub stores_generated: bool,
+    /// What the user gave under keys such as `password`.
+    pub given_secrets: BTreeSet<String>,
+    /// The same for the previous revision.
+    pub previous_secrets: BTreeSet<String>,
+}
+
+impl Desired {
+    /// Finds the values of its Secrets, those of hooks too, and all else that is known to be secret.
+    pub fn redactor(&self) -> Redactor {
+        let objects = self.objects.iter().chain(self.hooks.iter().map(|hook| &hook.object));
+        let Generated { before, after, looked_up, .. } = &self.generated;
+        let credentials = [before, after].into_iter().flat_map(|store| store.credentials.values().flatten());
+        let mut redactor = crate::object::secrets::redactor(objects.map(|object| (&object.id, &object.body)));
+        redactor
+            .add_plain(self.given_secrets.iter().chain(&self.previous_secrets).chain(credentials.map(|it| &it.text)));
+        redactor.add_encoded(looked_up.values());
+        redactor
+    }
+
+    /// Deploys a new revision.
+    pub fn of(mut revision: Revision, occasion: Option<Occasion>) -> Self {
+        revision.seal_key = revision.seal_key.or_new();
+        let (set, origin) = (revision.set.clone(), revision.origin.clone());
+        Self {
+            objects: set.objects,
+            origin,
+            hooks: set.hooks,
+            occasion,
+            seal_key: revision.seal_key.clone(),
+            given_secrets: crate::package::values::secrets(&revision.given),
+            revision: Some(revision),
+            ..Self::default()
+        }
+    }
+}
+
+/// What a run is, to its hooks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Occasion {
+    Install,
+    Upgrade,
+    Rollback,
+    Uninstall,
+    Test,
+}
+
+impl Occasion {
+    /// The moments before and after the steps.
+    pub fn moments(self) -> (Moment, Option<Moment>) {
+        match self {
+            Self::Install => (Moment::PreInstall, Some(Moment::PostInstall)),
+            Self::Upgrade => (Moment::PreUpgrade, Some(Moment::PostUpgrade)),
+            Self::Rollback => (Moment::PreRollback, Some(Moment::PostRollback)),
+            Self::Uninstall => (Moment::PreDelete, Some(Moment::PostDelete)),
+            Self::Test => (Moment::Test, None),
+        }
+    }
+}
+
+/// What a run may do. Each flag lifts one safety rule.
+#[derive(Clone, Debug, Default)]
+pub struct Policy {
+    /// Remove the release, in place of applying a set.
+    pub uninstall: bool,
+    /// Delete what left the set.
+    pub prune: bool,
+    /// CRDs that left the set go with the rest.
+    pub prune_crds: bool,
+    /// Delete CRDs, even those with a keep policy.
+    pub with_crds: bool,
+    /// Give CRDs up in place of deleting them.
+    pub keep_crds: bool,
+    /// Delete a CRD along with other people's resources, after a backup.
+    pub delete_foreign: bool,
+    /// Delete a Namespace along with other people's objects, after a backup.
+    pub with_namespaces: bool,
+    /// Delete bound claims and volumes.
+    pub with_volumes: bool,
+    /// Also delete the claims that the release's StatefulSets made.
+    pub with_made_claims: bool,
+    /// The package's `crds/` or a revision's CRDs were left out, though the cluster is to keep them.
+    pub skip_crds: bool,
+    /// Send every object through a dry run, whatever the seals say.
+    pub refresh: bool,
+    /// Prune although the chart's name changed.
+    pub switch_package: bool,
+    /// Prune although the values were left out.
+    pub reset_values: bool,
+    /// Overwrite objects that belong to someone else.
+    pub take_ownership: bool,
+    /// Change a CRD although stored resources do not fit, after a backup.
+    pub allow_data_loss: bool,
+    /// Delete and create an object whose immutable fields change.
+    pub recreate: bool,
+    /// The generated values to replace.
+    pub regenerate: Vec<Target>,
+    /// Strip finalizers from objects whose deletion timed out.
+    pub remove_finalizers: bool,
+    /// Roll workloads whose configuration changes, whatever kind of package they come from.
+    pub restart_on_config: bool,
+    /// Create the release's namespace if it is missing.
+    pub create_namespace: bool,
+    /// The node ports that the cluster allows, which no API tells.
+    pub node_ports: Option<RangeInclusive<u16>>,
+    /// Run the hooks that are due.
+    pub hooks: bool,
+    /// Names of hooks, each to be run or left out. If any is to be run, all others are left out.
+    pub hook_filter: Vec<(bool, String)>,
+    /// Report the logs of hooks.
+    pub show_logs: bool,
+    /// Wait until the objects are ready, and until the pods of deleted ones are gone.
+    pub wait: bool,
+    /// Undo a run that fails after it has begun to write.
+    pub rollback_on_failure: bool,
+    /// The run undoes one that failed.
+    pub is_undo: bool,
+    /// The objects that were there before that run.
+    pub spared: BTreeSet<ObjectId>,
+    /// How many revisions are kept. 0 keeps all.
+    pub history_max: u32,
+    /// The user's words for the new revision.
+    pub description: Option<String>,
+}
+
+impl Policy {
+    /// A revision is a set that the user once meant, so there is no doubt about its package or values.
+    pub fn for_rollback(self) -> Self {
+        Self {
+            prune: true,
+            prune_crds: false,
+            switch_package: true,
+            rollback_on_failure: false,
+            description: None,
+            regenerate: Vec::new(),
+            ..self
+        }
+    }
+
+    /// Whether this run deletes the claims that the release's deleted StatefulSets made.
+    pub fn deletes_made_claims(&self) -> bool {
+        self.prune && self.with_volumes && self.with_made_claims
+    }
+
+    /// An adoption takes what Helm has, and deletes nothing.
+    pub fn for_adoption(self) -> Self {
+        Self { take_ownership: true, uninstall: false, prune: false, wait: false, ..self.for_rollback() }
+    }
+}
+
+/// Why an object that left the set is not even considered for deletion.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Spared {
+    /// It does not carry the release's field manager.
+    NotOwned,
+    /// The run does not prune.
+    NotPruning,
+    /// A CRD that the release gives up.
+    GivenUp,
+    /// A CRD, and the run does not delete those.
+    Crd,
+    /// It has the keep policy.
+    KeepPolicy,
+    /// Another release owns it too.
+    Shared,
+}
+
+/// A release, the state that it should have, and the means allowed.
+#[derive(Clone, Copy)]
+pub struct Intent<'a> {
+    /// The release.
+    pub owner: &'a Owner,
+    /// The set that it should have.
+    pub desired: &'a Desired,
+    /// What may be done to get there.
+    pub policy: &'a Policy,
+    /// Whether the hooks before the steps have run already.
+    pub is_past_hooks: bool,
+}
+
+impl<'a> Intent<'a> {
+    /// The same intent, once the hooks before the steps have run.
+    pub fn without_hooks(self) -> Self {
+        Self { is_past_hooks: true, ..self }
+    }
+
+    /// A live object as the run would find it.
+    pub fn presuming(&self, id: &ObjectId, mut live: Option<Meta>) -> Option<Meta> {
+        if let Some(live) = live.as_mut().filter(|_| self.desired.presumed.contains(id)) {
+            live.presume_owned_by(self.owner);
+        }
+        live
+    }
+
+    /// Whether generated Secrets stay for as long as a claim does.
+    pub fn keeps_credentials(&self) -> bool {
+        self.policy.uninstall || self.policy.is_undo
+    }
+
+    /// Whether the claims that earlier runs left behind bear on this one.
+    pub fn looks_for_made_claims(&self) -> bool {
+        self.keeps_credentials() || self.policy.deletes_made_claims()
+    }
+
+    /// Whether a hook runs in this run.
+    pub fn is_due(&self, hook: &Hook) -> bool {
+        let filter = &self.policy.hook_filter;
+        let named = filter.iter().find(|(_, name)| *name == hook.object.id.name).map(|(wanted, _)| *wanted);
+        let chosen = named.unwrap_or_else(|| !filter.iter().any(|(wanted, _)| *wanted));
+        let moments =
+            self.desired.occasion.filter(|_| self.policy.hooks && chosen && !self.is_past_hooks).map(Occasion::moments);
+        moments.is_some_and(|(before, after)| {
+            hook.moments.iter().any(|moment| *moment == before || Some(*moment) == after)
+        })
+    }
+
+    /// The objects of the hooks that run before the steps.
+    pub fn early_hooks(self) -> impl Iterator<Item = &'a Hook> {
+        let before = self.desired.occasion.map(|occasion| occasion.moments().0);
+        self.desired
+            .hooks
+            .iter()
+            .filter(move |hook| self.is_due(hook) && before.is_some_and(|at| hook.moments.contains(&at)))
+    }
+
+    /// `None` if an object that left the set is to be deleted, unless a guard objects.
+    pub fn spares(&self, id: &ObjectId, live: &Meta) -> Option<Spared> {
+        let policy = self.policy;
+        let named_crd = id.is_crd() && policy.with_crds;
+        if !live.is_owned_by(self.owner) {
+            Some(Spared::NotOwned)
+        } else if !policy.prune || policy.spared.contains(id) {
+            Some(Spared::NotPruning)
+        } else if id.is_crd() && !live.other_owners(self.owner).is_empty() && !policy.skip_crds {
+            Some(Spared::Shared)
+        } else if id.is_crd() && policy.keep_crds && !named_crd {
+            Some(Spared::GivenUp)
+        } else if id.is_crd() && !policy.prune_crds && !named_crd {
+            Some(Spared::Crd)
+        } else if has_keep_policy(live) && !named_crd {
+            Some(Spared::KeepPolicy)
+        } else if !live.other_owners(self.owner).is_empty() {
+            Some(Spared::Shared)
+        } else {
+            None
+        }
+    }
+}

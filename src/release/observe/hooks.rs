@@ -1,0 +1,56 @@
+//! What stands in the way of the hooks that are due.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::Kinds;
+use crate::cluster::{ApiError, Client, Mode, Partial, concurrently};
+use crate::object::manifest::{Hook, Meta};
+use crate::release::intent::Intent;
+
+/// A hook beside the cluster.
+pub struct HookTrial<'a> {
+    /// The hook.
+    pub hook: &'a Hook,
+    /// The object that has its name now.
+    pub live: Option<Meta>,
+    /// The content of that, if it is a Secret.
+    pub secret: Option<Value>,
+    /// Why it could not be read, or the server's objection to a dry run of its creation.
+    pub objection: Option<ApiError>,
+}
+
+/// An adoption runs no hook, but takes over what Helm's left.
+pub(super) async fn try_out<'a>(client: &Client, kinds: &Kinds<'_>, intent: Intent<'a>) -> Vec<HookTrial<'a>> {
+    let adopts = !intent.desired.imported.is_empty();
+    // A Secret that is not due still has to follow a value that it shares with the set.
+    let generated = intent
+        .desired
+        .revision
+        .iter()
+        .filter(|_| !intent.is_past_hooks)
+        .flat_map(|_| intent.desired.generated.before.secrets());
+    let generated = BTreeSet::from_iter(generated);
+    let relevant =
+        intent.desired.hooks.iter().filter(|hook| adopts || intent.is_due(hook) || generated.contains(&hook.object.id));
+    concurrently(relevant, async |hook| {
+        let Ok(at) = kinds.destination(&hook.object) else {
+            return HookTrial { hook, live: None, secret: None, objection: None };
+        };
+        // A creation is validated before its name is found to be taken, so the hook's last run is not in the way.
+        let (live, secret, created) = futures::join!(
+            client.meta(&at),
+            async { if hook.object.id.is_secret() { client.get::<Value>(&at).await } else { Ok(None) } },
+            client.create::<Partial>(at.collection(), &hook.object.body, Mode::DryRun)
+        );
+        let objection = live.as_ref().err().or(secret.as_ref().err()).cloned().or(created.err().filter(|_| !adopts));
+        HookTrial {
+            hook,
+            live: intent.presuming(&hook.object.id, live.unwrap_or_default()),
+            secret: secret.unwrap_or_default(),
+            objection,
+        }
+    })
+    .await
+}

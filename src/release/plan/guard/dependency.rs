@@ -1,0 +1,129 @@
+//! A dry run sees the cluster as it is, so it may fail over something that an earlier stage of this run puts right.
+
+use crate::cluster::{ApiError, Problem};
+use crate::object::manifest::{Hook, Object, ObjectId, Stage, items, text};
+use crate::release::intent::Intent;
+use crate::release::observe::{Outcome, Trial};
+
+const RBAC: &str = "rbac.authorization.k8s.io";
+
+/// When a deferred object is tried again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wait {
+    OwnStage,
+    /// After webhooks and policies have been applied and pruned.
+    Admission,
+}
+
+/// What this run creates, changes or prunes.
+pub struct Changes<'a> {
+    written: Vec<&'a Object>,
+    /// The set's webhooks, policies and bindings, changed or not.
+    gatekeepers: Vec<&'a Object>,
+    /// The names of the release's live webhooks.
+    own_webhooks: Vec<&'a str>,
+    prunes_admission: bool,
+    /// Whether a Job or pod runs first, which may create whatever is missing.
+    runs_task: bool,
+}
+
+impl<'a> Changes<'a> {
+    pub fn new(intent: Intent<'a>, trials: &'a [Trial<'a>], pruned: &[&ObjectId]) -> Self {
+        let written = trials.iter().filter(|trial| !matches!(trial.outcome, Outcome::Unchanged));
+        let objects = trials.iter().map(|trial| &*trial.object);
+        let owned = trials.iter().filter(|trial| trial.live.as_ref().is_some_and(|it| it.is_owned_by(intent.owner)));
+        let configurations = owned.filter(|trial| trial.object.id.is_webhook_configuration());
+        let webhooks = configurations
+            .flat_map(|it| it.before.iter().chain([&it.object.body]))
+            .flat_map(|it| items(&it["webhooks"]));
+        Self {
+            own_webhooks: webhooks.map(|webhook| text(&webhook["name"])).collect(),
+            written: written.map(|trial| &*trial.object).chain(intent.early_hooks().map(|hook| &hook.object)).collect(),
+            runs_task: intent.early_hooks().any(Hook::is_task),
+            gatekeepers: objects
+                .filter(|object| object.stage() == Stage::Admission || object.id.group == RBAC)
+                .collect(),
+            prunes_admission: pruned.iter().any(|id| Stage::of(id) == Stage::Admission),
+        }
+    }
+
+    /// Whether a CRD is new, or gets a new spec.
+    pub fn redefines(&self, crd: &Trial<'_>) -> bool {
+        match (&crd.outcome, &crd.before, &crd.after) {
+            (Outcome::Unchanged, ..) => false,
+            (_, Some(before), Some(after)) => before["spec"] != after["spec"],
+            _ => true,
+        }
+    }
+
+    pub fn has_mutating_webhook(&self) -> bool {
+        self.gatekeepers.iter().any(|object| object.id.kind.starts_with("Mutating"))
+    }
+
+    /// `None` if nothing in this run could change the server's mind.
+    pub fn excuse(&self, trial: &Trial<'_>, error: &ApiError, crd_changes: bool) -> Option<Wait> {
+        let object = &*trial.object;
+        let excused = match error.problem() {
+            _ if !error.is_from_server() => false,
+            Problem::WebhookUnavailable if error.is_about_dry_run() => true,
+            // It could be the very backend that is being repaired, so the write will go past the webhook.
+            _ if object.stage() < Stage::CustomResources
+                && error.unavailable_webhook().is_some_and(|name| self.own_webhooks.contains(&name)) =>
+            {
+                true
+            }
+            Problem::WebhookUnavailable | Problem::Denied if self.alters_admission(object, error) => {
+                return Some(Wait::Admission);
+            }
+            Problem::Invalid | Problem::WebhookUnavailable => crd_changes,
+            Problem::NotFound | Problem::NotAdmitted if self.runs_task => true,
+            Problem::NotFound => self.writes_role_of(object),
+            Problem::Unauthorized => self.writes_role_of(object) || self.grants_rights_to_caller(object, error),
+            Problem::NotAdmitted => self.written.iter().any(|other| error.may_be_caused_by(&other.id.kind)),
+            _ => false,
+        };
+        excused.then_some(Wait::OwnStage)
+    }
+
+    fn alters_admission(&self, object: &Object, error: &ApiError) -> bool {
+        let is_named = |gatekeeper: &&Object| {
+            let mut webhooks = items(&gatekeeper.body["webhooks"]).iter();
+            gatekeeper.stage() == Stage::Admission
+                && (error.names_policy(&gatekeeper.id.name)
+                    || webhooks.any(|it| error.names_webhook(text(&it["name"]))))
+        };
+        // The release's own webhook or policy may answer differently once its backend or parameters are updated.
+        let something_before =
+            self.written.iter().any(|other| other.id != object.id && other.stage() <= Stage::Admission);
+        let reconfigured = self.written.iter().any(|other| other.id.is_webhook_configuration());
+        self.prunes_admission
+            || (something_before && self.gatekeepers.iter().any(is_named))
+            || (reconfigured && error.problem() == Problem::WebhookUnavailable)
+    }
+
+    fn writes_role_of(&self, binding: &Object) -> bool {
+        let role = &binding.body["roleRef"];
+        self.written.iter().any(|other| {
+            other.id.is(RBAC, text(&role["kind"]))
+                && other.id.name == text(&role["name"])
+                && (other.id.namespace.is_empty() || other.id.namespace == binding.id.namespace)
+        })
+    }
+
+    fn grants_rights_to_caller(&self, object: &Object, error: &ApiError) -> bool {
+        let names_caller = |subject: &serde_json::Value| {
+            let user = match text(&subject["kind"]) {
+                "ServiceAccount" => {
+                    format!("system:serviceaccount:{}:{}", text(&subject["namespace"]), text(&subject["name"]))
+                }
+                _ => text(&subject["name"]).to_owned(),
+            };
+            error.names_user(&user)
+        };
+        object.stage() > Stage::Wiring
+            && self.gatekeepers.iter().any(|binding| {
+                items(&binding.body["subjects"]).iter().any(names_caller)
+                    && (self.written.iter().any(|other| other.id == binding.id) || self.writes_role_of(binding))
+            })
+    }
+}

@@ -1,0 +1,64 @@
+//! Deleting a CRD destroys its resources in every namespace, so none of them may be someone else's.
+
+use std::collections::{BTreeSet, HashSet};
+
+use super::{Ruling, rejection};
+use crate::object::manifest::ObjectId;
+use crate::release::intent::Intent;
+use crate::release::observe::{Dropped, Observed};
+use crate::release::observe::{Lineage, Occupant};
+use crate::release::plan::KeptBecause;
+use crate::release::plan::Reason;
+use crate::release::plan::{Refusal, Remedy};
+use crate::release::records::Past;
+
+pub fn check<'a>(intent: Intent<'_>, crd: &'a Dropped, observed: &Observed<'_>, roots: &HashSet<String>) -> Ruling<'a> {
+    let (policy, id, remains) = (intent.policy, &crd.id, &observed.remains);
+    let resources = match &crd.occupants {
+        Ok(resources) => resources,
+        Err(_) if policy.keep_crds => return given_up(),
+        Err(error) => {
+            let Refusal { reason, details } = rejection::of_check(id, error);
+            return Ruling::Refuse(Refusal { reason: Reason::CrdUnchecked(reason.into()), details });
+        }
+    };
+    let (wanted, foreign): (Vec<_>, Vec<_>) = resources
+        .iter()
+        .filter(|one| remains.staying.contains(&one.meta.uid) || is_foreign(intent, one, &remains.lineage, roots))
+        .partition(|one| one.meta.is_owned_by(intent.owner));
+    // The set may also hold resources that this run is about to create.
+    let is_of_kind = |other: &&ObjectId| {
+        let is_served_as =
+            |plural| matches!(observed.kinds.afterwards(other), Ok(Some(served)) if served.plural == plural);
+        id.name.split_once('.').is_some_and(|(plural, group)| other.group == group && is_served_as(plural))
+    };
+    let desired = intent.desired.objects.iter().map(|object| &object.id).filter(is_of_kind);
+    let wanted: BTreeSet<_> = wanted.iter().map(|one| &one.id).chain(desired).collect();
+
+    if policy.keep_crds && !(wanted.is_empty() && foreign.is_empty()) {
+        given_up()
+    } else if !wanted.is_empty() {
+        let reason = Reason::DeletesKeptResources { crd: id.clone(), resources: wanted.len() };
+        Ruling::Refuse(Refusal::new(reason).naming(wanted.into_iter().chain(foreign.iter().map(|one| &one.id))))
+    } else if foreign.is_empty() || may_destroy(intent, id) {
+        Ruling::Delete(foreign)
+    } else {
+        let (crd, release) = (id.clone(), intent.owner.name().into());
+        let reason = Reason::DeletesForeignResources { crd, resources: foreign.len(), release };
+        Ruling::Refuse(Refusal::new(reason).naming(foreign.iter().map(|one| &one.id)))
+    }
+}
+
+/// Whether an object in a CRD or Namespace is no record of the release, and would outlive the deletion of `roots`.
+pub fn is_foreign(intent: Intent<'_>, one: &Occupant, lineage: &Lineage, roots: &HashSet<String>) -> bool {
+    !Past::includes(&one.id, &one.meta, intent.owner) && !lineage.goes_with(&one.meta.uid, roots)
+}
+
+/// Whether the run may destroy such objects along with this CRD or Namespace.
+pub fn may_destroy(intent: Intent<'_>, container: &ObjectId) -> bool {
+    if container.is_crd() { intent.policy.delete_foreign } else { intent.policy.with_namespaces }
+}
+
+pub fn given_up<'a>() -> Ruling<'a> {
+    Ruling::LetGo(KeptBecause::GivenUp, Remedy::Kubectl)
+}

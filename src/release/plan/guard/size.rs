@@ -1,0 +1,17 @@
+//! A dry run stops short of the store, whose limit on an object's size is a setting that no API tells.
+
+use crate::object::manifest::Object;
+use crate::release::plan::Warning;
+
+/// etcd's default.
+const USUAL_LIMIT: usize = 1536 * 1024;
+
+pub fn warning(object: &Object) -> Option<Warning> {
+    // The dry run holds these to a lower limit, and JSON overstates their size.
+    if object.id.is_secret() || object.id.is("", "ConfigMap") {
+        return None;
+    }
+    let size = object.body.to_string().len();
+    let (id, source) = (object.id.clone(), object.source.to_string());
+    (size > USUAL_LIMIT).then_some(Warning::TooLarge { id, source, size, limit: USUAL_LIMIT })
+}

@@ -1,0 +1,113 @@
+//! Data in a volume is deleted only on request.
+
+use std::collections::{BTreeSet, HashSet};
+
+use super::Ruling;
+use super::made_claims::{claim_of, ordinals};
+use crate::object::manifest::{Meta, Object, ObjectId, items};
+use crate::release::intent::{Intent, Spared};
+use crate::release::observe::{Claim, Dropped, Remains, Trial};
+use crate::release::plan::KeptBecause;
+use crate::release::plan::Permission;
+use crate::release::plan::Reason;
+use crate::release::plan::deletions::Deletions;
+use crate::release::plan::{Refusal, Remedy};
+
+/// Keeps a bound claim or volume of the release.
+pub fn check<'a>(intent: Intent<'_>, dropped: &Dropped) -> Option<Ruling<'a>> {
+    (dropped.bound && !intent.policy.with_volumes)
+        .then_some(Ruling::Keep(KeptBecause::Bound, Remedy::Allow(Permission::Volumes)))
+}
+
+/// Whether it is a claim or a volume, or makes claims.
+pub fn has_claims(Object { id, body, .. }: &Object) -> bool {
+    id.is_storage() || id.is("apps", "StatefulSet") && !items(&body["spec"]["volumeClaimTemplates"]).is_empty()
+}
+
+/// Something of the release's that stays and holds data, which only its generated passwords may open.
+pub fn staying_data<'a>(
+    intent: Intent<'a>,
+    present: &[(&'a Dropped, &Meta)],
+    left_behind: &'a BTreeSet<ObjectId>,
+) -> Option<&'a ObjectId> {
+    let is_stateful = |id: &ObjectId| id.is_storage() || id.is("apps", "StatefulSet");
+    let is_kept = |(dropped, live): &&(&Dropped, &Meta)| match intent.spares(&dropped.id, live) {
+        Some(spared) => spared != Spared::NotOwned && is_stateful(&dropped.id),
+        None => check(intent, dropped).is_some(),
+    };
+    let in_set = intent.desired.objects.iter().filter(|object| has_claims(object)).map(|object| &object.id);
+    let goes_with_namespace = |id: &&ObjectId| {
+        let is_its = |(dropped, live): &(&Dropped, &Meta)| {
+            dropped.id == ObjectId::of_namespace(&id.namespace) && intent.spares(&dropped.id, live).is_none()
+        };
+        intent.policy.with_namespaces && present.iter().any(is_its)
+    };
+    let kept = present.iter().filter(is_kept).map(|(dropped, _)| &dropped.id);
+    kept.chain(left_behind).chain(in_set).find(|id| !goes_with_namespace(id))
+}
+
+/// Refuses to scale a StatefulSet down if its retention policy then deletes claims.
+pub fn scale_down(intent: Intent<'_>, trial: &Trial<'_>) -> Option<Refusal> {
+    let id = &trial.object.id;
+    let before =
+        &trial.before.as_ref().filter(|_| id.is("apps", "StatefulSet") && !intent.policy.with_volumes)?["spec"];
+    let after = &trial.after.as_ref().unwrap_or(&trial.object.body)["spec"];
+    let deletes = after["persistentVolumeClaimRetentionPolicy"]["whenScaled"] == "Delete";
+    let claims = |ordinal| items(&before["volumeClaimTemplates"]).iter().map(move |it| claim_of(id, it, ordinal));
+    let lost = Vec::from_iter(ordinals(before).filter(|it| deletes && !ordinals(after).contains(it)).flat_map(claims));
+    let reason = Reason::ScaleDownDeletesClaims { set: id.clone(), claims: lost.len() };
+    (!lost.is_empty()).then(|| Refusal::new(reason).naming(lost))
+}
+
+/// Refuses deletions that would take a Namespace with them, as that of an operator's tenant does.
+pub fn namespace_cascades(intent: Intent<'_>, deletions: &Deletions<'_>, remains: &Remains) -> Option<Refusal> {
+    let deleted = deleted_uids(deletions);
+    let lost = remains
+        .namespaces
+        .iter()
+        .filter(|it| !deleted.contains(&it.uid) && remains.lineage.cascades_to(&it.uid, &deleted));
+    let lost = Vec::from_iter(lost.map(|namespace| ObjectId::of_namespace(&namespace.name)));
+    let reason = Reason::CascadesToNamespaces(lost.len());
+    (!lost.is_empty() && !intent.policy.with_namespaces).then(|| Refusal::new(reason).naming(lost))
+}
+
+fn deleted_uids(deletions: &Deletions<'_>) -> HashSet<String> {
+    let inside = deletions.deleted().flat_map(|removal| removal.occupants);
+    let deleted = deletions.deleted().map(|removal| removal.live).chain(inside.map(|one| &one.meta));
+    deleted.map(|meta| meta.uid.clone()).collect()
+}
+
+/// Refuses deletions that would take a bound claim with them.
+pub fn cascades(intent: Intent<'_>, deletions: &Deletions<'_>, remains: &Remains) -> Option<Refusal> {
+    if intent.policy.with_volumes || !deletions.deletes_anything() {
+        return None;
+    }
+    let claims = match &remains.claims {
+        Ok(claims) => claims,
+        Err(error) => {
+            let reason = Reason::CascadeUnchecked(error.cause().into());
+            return Some(Refusal::new(reason));
+        }
+    };
+    let deleted = deleted_uids(deletions);
+    let doomed = remains.namespaces.iter().filter(|namespace| remains.lineage.cascades_to(&namespace.uid, &deleted));
+    let doomed = HashSet::<_>::from_iter(doomed.map(|namespace| &namespace.name));
+    // Elsewhere, one claim with an owner that cannot be read would stop every deletion in the cluster.
+    let is_reached = |Claim { id, meta, .. }: &Claim| match ["", &id.namespace]
+        .iter()
+        .any(|it| remains.likely_owners_in.contains(*it))
+    {
+        true => remains.lineage.may_cascade_to(&meta.uid, &deleted),
+        false => remains.lineage.cascades_to(&meta.uid, &deleted),
+    };
+    // A pod's ephemeral volume is scratch space, made to go with the pod.
+    let is_scratch = |claim: &Claim| claim.meta.owner_references.iter().any(|owner| owner.kind == "Pod");
+    let lost: Vec<_> = claims
+        .iter()
+        .filter(|claim| claim.holds_data)
+        .filter(|claim| doomed.contains(&claim.id.namespace) || !is_scratch(claim) && is_reached(claim))
+        .map(|claim| &claim.id)
+        .collect();
+    let reason = Reason::CascadesToClaims(lost.len());
+    (!lost.is_empty()).then(|| Refusal::new(reason).naming(lost))
+}

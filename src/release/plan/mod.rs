@@ -1,0 +1,182 @@
+//! From the desired set, the inventory and what was observed, to stages of steps or to refusals. No I/O.
+
+mod credentials;
+mod deletions;
+mod guard;
+mod hooks;
+mod inventories;
+mod notice;
+mod order;
+pub mod recheck;
+mod refusal;
+mod restarts;
+mod step;
+mod writes;
+
+use std::collections::HashSet;
+
+use crate::cluster::Location;
+use crate::object::manifest::{Hook, ObjectId, Stage};
+use crate::release::intent::{Desired, Intent, Occasion};
+use crate::release::observe::{Observed, Trial};
+use crate::release::records::{Inventory, Record, Status};
+use crate::syntax::redact::Redactor;
+pub use guard::credential::{CredentialChange, Fate};
+pub use hooks::{HookStep, Hooks};
+pub use notice::{Kept, KeptBecause, Permission, Remedy, Warning};
+pub use refusal::{Reason, Refusal, Refusals};
+pub use step::{Action, Removal, Step, Write};
+
+/// What a run will do.
+pub struct Plan<'a> {
+    desired: &'a Desired,
+    /// Whether the release's namespace has to be created, though it is no part of the set.
+    pub(crate) create_namespace: bool,
+    /// New CRDs and Namespaces, which even the first hooks may need.
+    pub(crate) foundations: Vec<Step<'a>>,
+    /// How many objects were created before the hooks, if this plan was made after them.
+    pub(crate) created_earlier: usize,
+    /// The hooks to run.
+    pub(crate) hooks: Hooks<'a>,
+    /// The objects that have to become ready.
+    pub(crate) awaited: Vec<(&'a ObjectId, Location)>,
+    /// The other steps, in stages.
+    pub(crate) stages: Vec<Vec<Step<'a>>>,
+    /// How many desired objects need no write.
+    pub(crate) unchanged: usize,
+    /// Their seals.
+    pub(crate) seals: Vec<String>,
+    /// What the user should know, though it stops nothing.
+    pub warnings: Vec<Warning>,
+    /// The live credentials that change.
+    pub(crate) credentials: Vec<CredentialChange>,
+    /// Whether the generated values outlast the uninstall.
+    pub(crate) keeps_generated: bool,
+    /// Whether finalizers are stripped from objects whose deletion times out.
+    pub(crate) strips_finalizers: bool,
+    /// What stays behind.
+    pub kept: Vec<Kept>,
+    /// The uids whose descendants are the release's to delete.
+    pub(crate) roots: HashSet<String>,
+    /// The inventory while the steps run: everything old and everything new.
+    pub(crate) ahead: Inventory,
+    /// The inventory afterwards. `None` deletes it.
+    pub(crate) after: Option<Inventory>,
+}
+
+impl<'a> Plan<'a> {
+    /// All steps, in order.
+    pub(crate) fn steps(&self) -> impl Iterator<Item = &Step<'a>> {
+        self.foundations.iter().chain(self.stages.iter().flatten())
+    }
+
+    /// This plan, which was made after the hooks of `first`, as the plan of the whole run.
+    pub(crate) fn continuing(self, first: &Plan<'a>) -> Self {
+        let again: HashSet<_> = self.steps().map(Step::id).collect();
+        let created_earlier = first.foundations.iter().filter(|step| !again.contains(step.id())).count();
+        let unchanged = self.unchanged.saturating_sub(created_earlier);
+        Self { created_earlier, unchanged, hooks: first.hooks.clone(), ..self }
+    }
+
+    /// Whether it has no step and no hook, and records nothing.
+    pub(crate) fn is_idle(&self) -> bool {
+        self.steps().count() + self.hooks.before.len() + self.hooks.after.len() == 0
+            && self.desired.revision.is_none()
+            && !self.desired.stores_generated
+    }
+
+    /// Whether it only runs tests.
+    pub(crate) fn is_test(&self) -> bool {
+        self.desired.occasion == Some(Occasion::Test)
+    }
+
+    /// The notes of the revision that it makes, without the values of Secrets.
+    pub fn notes(&self) -> String {
+        let notes = self.desired.revision.as_ref().map_or("", |revision| &revision.notes);
+        if notes.is_empty() { String::new() } else { self.desired.redactor().redact(notes).into_owned() }
+    }
+
+    /// Whether it removes the release.
+    pub fn is_uninstall(&self) -> bool {
+        self.ahead.status == Status::Uninstalling
+    }
+
+    /// The hooks of the previous revision, and those of the desired set.
+    pub(crate) fn hook_versions(&self) -> (&'a [Hook], &'a [Hook]) {
+        (&self.desired.previous_hooks, &self.desired.hooks)
+    }
+
+    /// Finds what is secret in the desired set, unchanged objects too.
+    pub(crate) fn redactor(&self) -> Redactor {
+        self.desired.redactor()
+    }
+}
+
+/// Plans a run, or gives every reason why it must not start. `denied` are rights that its records need.
+pub fn plan<'a>(
+    intent: Intent<'a>,
+    record: Option<&Record>,
+    observed: &'a Observed<'a>,
+    denied: &[String],
+) -> Result<Plan<'a>, Refusals> {
+    let before = record.map(|record| &record.inventory);
+    let mut refusals = Vec::new();
+    let deletions = deletions::plan(intent, before, observed, &mut refusals);
+    let mut writes = writes::plan(intent, before, observed, &Vec::from_iter(deletions.deleted()), &mut refusals);
+    let credentials = credentials::plan(intent, observed, &deletions).map_err(|refusal| refusals.push(refusal));
+    let credentials = credentials.unwrap_or_default();
+    let mut hooks = hooks::plan(intent, observed, &credentials, &mut refusals);
+    let doubts = before.map(|before| guard::package::doubts(intent, &before.origin)).unwrap_or_default();
+    if deletions.deletes_anything() {
+        if intent.desired.objects.is_empty() && !intent.policy.uninstall && intent.desired.restores.is_none() {
+            refusals.push(Refusal::new(Reason::NoObjects).naming(deletions.pruned()));
+        }
+        refusals.extend(doubts.iter().map(|doubt| doubt.clone().naming(deletions.pruned())));
+    }
+    if !denied.is_empty() {
+        refusals.push(Refusal::new(Reason::RecordsForbidden).naming(denied));
+    }
+    if !refusals.is_empty() {
+        return Err(Refusals::new(refusals, &intent.desired.redactor()));
+    }
+
+    let owed = before.map(|before| before.restarts.clone()).unwrap_or_default();
+    let written = writes.steps.iter().map(|(_, write)| write);
+    let restarts = restarts::plan(intent, &observed.trials, written, &owed, &credentials, &mut writes.warnings);
+    let restart =
+        |trial: &'a Trial<'a>| Some(Step::Restart(&trial.object.id, observed.kinds.destination(&trial.object).ok()?));
+    let restarts: Vec<_> = restarts.into_iter().filter_map(restart).collect();
+
+    // An uninstall that has begun to delete is past these, and their operator may be gone.
+    let resumed = before.is_some_and(|before| before.objects.is_empty());
+    if intent.policy.uninstall && resumed && observed.remains.has_begun(before) {
+        hooks.before.clear();
+    }
+    let (ahead, after) = inventories::plan(intent, before, observed, &deletions, &restarts, !doubts.is_empty());
+    let is_foundation =
+        |(stage, write): &(Stage, Write<'_>)| *stage == Stage::Definitions && write.action == Action::Create;
+    let (foundations, others): (Vec<_>, Vec<_>) = writes.steps.into_iter().partition(is_foundation);
+    let awaited =
+        intent.desired.objects.iter().filter(|object| intent.policy.wait && !writes.expired.contains(&object.id));
+    let admission_first = writes.waits_for_admission || deletions.webhooks_first;
+
+    Ok(Plan {
+        desired: intent.desired,
+        create_namespace: writes.create_namespace,
+        unchanged: writes.unchanged,
+        seals: observed.trials.iter().filter_map(|trial| trial.seal.clone()).collect(),
+        ahead,
+        after,
+        foundations: foundations.into_iter().map(|(_, write)| Step::Write(write)).collect(),
+        created_earlier: 0,
+        hooks,
+        awaited: awaited.filter_map(|object| Some((&object.id, observed.kinds.destination(object).ok()?))).collect(),
+        stages: order::arrange(others, restarts.into_iter().chain(deletions.steps), admission_first, &writes.rivals),
+        warnings: writes.warnings,
+        credentials,
+        keeps_generated: deletions.keeps_generated,
+        strips_finalizers: intent.policy.remove_finalizers,
+        kept: deletions.kept,
+        roots: deletions.roots,
+    })
+}

@@ -1,0 +1,152 @@
+//! What a run tells its printer.
+
+use std::fmt;
+use std::path::Path;
+
+use crate::object::manifest::ObjectId;
+use crate::release::plan::CredentialChange;
+use crate::release::plan::Warning;
+use crate::words::some_of;
+
+/// What was done to an object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verb {
+    /// It did not exist.
+    Created,
+    /// It was changed.
+    Configured,
+    /// It passed from another tool to the release.
+    Adopted,
+    /// The release joined its owners.
+    Shared,
+    /// It was deleted and created again.
+    Recreated,
+    /// Its pods are being replaced.
+    Restarted,
+    /// It is gone.
+    Deleted,
+    /// The release no longer owns it.
+    Released,
+}
+
+/// Something that happened.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Event<'a> {
+    /// The cluster is being read.
+    Checking {
+        /// How many objects are desired.
+        objects: usize,
+    },
+    /// The plan passed, and writes begin.
+    Starting {
+        /// How many `Done` events will follow.
+        steps: usize,
+    },
+    /// A live credential is about to change.
+    Credential(&'a CredentialChange),
+    /// A step finished.
+    Done {
+        /// To which object.
+        id: &'a ObjectId,
+        /// What was done.
+        verb: Verb,
+    },
+    /// A wait has lasted long enough to be noticed.
+    Waiting(Awaited<'a>),
+    /// The release's namespace was created, and is no part of the set.
+    NamespaceCreated(&'a ObjectId),
+    /// A hook ran.
+    HookRan(&'a ObjectId),
+    /// A hook printed these logs.
+    HookLogs(&'a ObjectId, &'a str),
+    /// This many resources of a CRD are now stored at this version.
+    Migrated(&'a ObjectId, usize, &'a str),
+    /// This many objects of other people were saved to this file.
+    BackedUp(usize, &'a Path, Threat),
+    /// An adoption from Helm was interrupted, and is finished before the run.
+    FinishingAdoption {
+        /// Whether that only would happen, since the run writes nothing.
+        is_preview: bool,
+    },
+    /// The run was stopped by this, and is planned again.
+    PlanningAgain(&'a anyhow::Error),
+    /// The run failed, and is being undone.
+    Undoing,
+
+    /// A warning about the plan.
+    PlanWarning(&'a Warning),
+    /// A warning from the render, or from the API server.
+    Warning(&'a str),
+    /// A failure that does not stop the run.
+    Tolerated(&'a anyhow::Error),
+    /// The inventory is missing, and was recovered from the revisions.
+    InventoryRecovered(&'a ObjectId),
+    /// These finalizers are stripped from an object.
+    SkippingFinalizers(&'a ObjectId, &'a [String]),
+    /// A Job was gone before its outcome was seen.
+    JobVanished(&'a ObjectId),
+    /// These objects are taken as ready, since no controller has reported on them.
+    TakenAsReady(&'a [&'a ObjectId]),
+}
+
+/// What a run waits for.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Awaited<'a> {
+    /// The lock on this release, which this run holds.
+    Lock(&'a str, &'a str),
+    /// The deletion of an object.
+    Deletion(&'a ObjectId),
+    /// The webhook that admits an object.
+    Admission(&'a ObjectId),
+    /// A CRD to be established.
+    Established(&'a ObjectId),
+    /// Objects to be ready.
+    Ready(&'a [&'a ObjectId]),
+    /// A hook to complete.
+    Completion(&'a [&'a ObjectId]),
+}
+
+/// Timeouts name what they waited for, so this is needed below `cli`.
+impl fmt::Display for Awaited<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Lock(release, holder) => write!(f, "the lock on release {release:?}, held by {holder}"),
+            Self::Deletion(id) => write!(f, "{id} to be deleted"),
+            Self::Admission(id) => write!(f, "the webhook that admits {id}"),
+            Self::Established(id) => write!(f, "{id} to be established"),
+            Self::Ready(ids) => write!(f, "{} to be ready", some_of(ids.iter())),
+            Self::Completion(ids) => write!(f, "{} to complete", some_of(ids.iter())),
+        }
+    }
+}
+
+/// What objects are backed up against.
+#[derive(Clone, Copy, Debug)]
+pub enum Threat {
+    /// Their CRD or Namespace is deleted.
+    Deletion,
+    /// They do not fit their CRD's new schema.
+    NewSchema,
+}
+
+/// Receives events.
+pub trait Report {
+    /// Takes one.
+    fn event(&self, event: Event<'_>);
+}
+
+/// Awaits `work` until `deadline`, and calls `announce` if that takes a while.
+pub(crate) async fn patiently<T>(
+    announce: impl FnOnce(),
+    deadline: tokio::time::Instant,
+    work: impl Future<Output = T>,
+) -> Option<T> {
+    let mut work = std::pin::pin!(tokio::time::timeout_at(deadline, work));
+    if let Ok(outcome) = tokio::time::timeout(std::time::Duration::from_secs(2), &mut work).await {
+        return outcome.ok();
+    }
+    announce();
+    work.await.ok()
+}

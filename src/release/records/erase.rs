@@ -1,0 +1,23 @@
+//! Deleting the ConfigMaps and Secrets in which a release is recorded.
+
+use anyhow::{Context, Result};
+use serde_json::json;
+
+use super::Writer;
+use crate::cluster::{Collection, Propagation, concurrently};
+use crate::object::manifest::Meta;
+
+/// Deletes the objects that were `listed`, and none that has taken one's name since.
+pub(super) async fn erase<'a>(
+    writer: &Writer<'_>,
+    plural: &str,
+    listed: impl IntoIterator<Item = &'a Meta>,
+) -> Result<()> {
+    let deleted = concurrently(listed, async |Meta { namespace, name, uid, .. }: &Meta| {
+        let at = Collection::core(plural, namespace).named(name);
+        let deleted =
+            writer.record(async || writer.client.delete(&at, json!({"uid": uid}), Propagation::Background).await).await;
+        deleted.map(drop).with_context(|| format!("deleting {plural}/{name}"))
+    });
+    deleted.await.into_iter().collect()
+}

@@ -1,0 +1,200 @@
+//! From what the user asked for, and what the release has been, to the desired set.
+
+use std::collections::HashSet;
+
+use anyhow::{Context as _, Result, bail, ensure};
+
+use super::{Job, Purpose, Terms};
+use crate::cluster::Catalog;
+use crate::object::manifest::Owner;
+use crate::package::render::Loaded;
+use crate::release::generated::Generated;
+use crate::release::intent::{Desired, Occasion};
+use crate::release::progress::Event;
+use crate::release::records::{Basis, Ending, Inventory, NotFound, Past, Revision, Status, Summary};
+
+/// Where the desired set comes from.
+#[derive(Clone, Copy)]
+pub enum Goal<'a> {
+    /// A package with its values.
+    Package(&'a Loaded, Terms),
+    /// The set of an earlier revision.
+    Rollback {
+        /// Which, or else the last deployed one before the newest.
+        revision: Option<u32>,
+        /// Whether its CRDs go back too.
+        with_crds: bool,
+    },
+    /// What Helm deployed last, with or without the CRDs in the chart's `crds/`.
+    Adoption {
+        /// Whether those CRDs are adopted too.
+        with_crds: bool,
+    },
+    /// No change, but the test hooks run.
+    Test,
+    /// The empty set of an uninstall.
+    Nothing,
+}
+
+/// Helm still manages a release of this name.
+#[derive(Debug, thiserror::Error)]
+#[error("Helm manages release {:?} in namespace {:?}", .owner.name(), .owner.namespace())]
+pub struct ManagedByHelm {
+    pub owner: Owner,
+    /// Whether the run could take it over.
+    pub is_deployment: bool,
+    pub(super) unfinished: Option<UnfinishedAdoption>,
+}
+
+/// An adoption that a run began, of a release that Helm has not touched since.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct UnfinishedAdoption {
+    pub with_crds: bool,
+}
+
+impl Job<'_> {
+    pub(super) async fn desired(&self, catalog: &Catalog, past: &Past) -> Result<Desired> {
+        let may_read_helm = self.policy.take_ownership && self.purpose != Purpose::Execute;
+        if past.helm.is_live() && !matches!(self.goal, Goal::Adoption { .. }) && !may_read_helm {
+            let unfinished = self.unfinished_adoption(catalog, past).await;
+            if let (Goal::Nothing, Purpose::Preview(_), Some(unfinished)) = (self.goal, self.purpose, unfinished) {
+                return self.uninstalled_once_adopted(catalog, past, unfinished).await;
+            }
+            bail!(ManagedByHelm {
+                owner: self.owner.clone(),
+                is_deployment: matches!(self.goal, Goal::Package(..)),
+                unfinished,
+            });
+        }
+        let mut desired = match self.goal {
+            Goal::Package(loaded, terms) => self.rendered(catalog, past, loaded, terms).await?,
+            Goal::Rollback { revision, with_crds } => self.rolled_back(past, revision, with_crds).await?,
+            Goal::Adoption { with_crds } => as_served(self.adopted(catalog, past, with_crds).await?, catalog)?,
+            Goal::Test => self.only_hooks(past, Occasion::Test).await?,
+            Goal::Nothing => self.only_hooks(past, Occasion::Uninstall).await?,
+        };
+        // A chart may render such a Secret only once, and nothing would bring it back.
+        let hooks = past.record.iter().flat_map(|record| &record.inventory.hooks);
+        desired.finished_hooks.extend(hooks.filter(|id| id.is_secret() && !self.policy.uninstall).cloned());
+        super::digest_key::stamp_for_cluster(self.session.client, self.owner, &mut desired.objects).await?;
+        Ok(desired)
+    }
+
+    async fn rolled_back(&self, past: &Past, wanted: Option<u32>, with_crds: bool) -> Result<Desired> {
+        let history = &past.history;
+        let (latest, earlier) = history.summaries.split_last().ok_or_else(|| NotFound(self.owner.clone()))?;
+        // After a rollback that did not finish, the same command must mean the same revision.
+        let last_good =
+            || earlier.iter().rfind(|summary| summary.ending == Ending::Deployed).map(|summary| summary.number);
+        let is_open = |it: &Inventory| it.status == Status::Applying && it.revision == latest.number;
+        let has_ended = latest.ending == Ending::Deployed && !past.record.iter().any(|it| is_open(&it.inventory));
+        let number = wanted.or(latest.restores.filter(|_| !has_ended)).or_else(last_good);
+        let number = number
+            .with_context(|| format!("release {:?} has no earlier revision that was deployed", self.owner.name()))?;
+        let mut revision = history.load(self.session.client, number).await?;
+        revision.set.objects.retain(|object| with_crds || !object.id.is_crd());
+        let description = format!("Rollback to {number}");
+        let revision = Revision { number: history.next_number(), description, ..revision };
+        let generated = Generated { is_rollback: true, ..Generated::unchanged(past.generated.store()?) };
+        Ok(Desired { generated, restores: Some(number), ..Desired::of(revision, Some(Occasion::Rollback)) })
+    }
+
+    pub(super) async fn adopted(&self, catalog: &Catalog, past: &Past, with_crds: bool) -> Result<Desired> {
+        let (client, owner) = (self.session.client, self.owner);
+        if !past.helm.is_live() {
+            // The records are retired last, so all that can be missing is the final write.
+            let adopted = past.history.latest().filter(|latest| latest.is_adoption);
+            let adopted = adopted.with_context(|| {
+                format!("Helm has no release {:?} in namespace {:?}", owner.name(), owner.namespace())
+            })?;
+            let revision = past.history.load(client, adopted.number).await?;
+            let desired = Desired::of(revision, None);
+            return Ok(if adopted.ending == Ending::Deployed {
+                Desired { revision: None, ..desired }
+            } else {
+                desired
+            });
+        }
+        let mut records = past.helm.import(client, owner, with_crds, &|kind| catalog.scope(kind)).await;
+        let newest = records.pop().context("Helm's records are gone")??;
+        let skip = |error| self.session.report.event(Event::Tolerated(&error));
+        let mut imported: Vec<(Revision, Summary)> =
+            records.into_iter().filter_map(|record| record.map_err(skip).ok()).collect();
+        let number = newest.0.number + 1;
+        imported.push(newest);
+        let deployed = imported.iter().rposition(|(_, summary)| summary.ending == Ending::Deployed);
+        let since = &imported[deployed.unwrap_or(imported.len() - 1)..];
+        let mut running = since[0].0.clone();
+        // An upgrade that failed may still have created objects.
+        let mut known = HashSet::<_>::from_iter(running.set.objects.iter().map(|object| object.id.clone()));
+        let later = since[1..].iter().rev().flat_map(|(revision, _)| &revision.set.objects);
+        running.set.objects.extend(later.filter(|object| known.insert(object.id.clone())).cloned());
+        running.set.objects.sort_by_cached_key(|object| (object.stage(), !object.id.is_namespace(), object.id.clone()));
+        let adopting = past.helm.newest().map(String::from);
+        Ok(Desired {
+            imported,
+            adopting,
+            ..Desired::of(Revision { number, description: "Adopted from Helm".into(), ..running }, None)
+        })
+    }
+
+    async fn unfinished_adoption(&self, catalog: &Catalog, past: &Past) -> Option<UnfinishedAdoption> {
+        let inventory = &past.record.as_ref()?.inventory;
+        if inventory.adopting.as_deref() != past.helm.newest() {
+            return None;
+        }
+        // It must take no more than the interrupted run set out to.
+        let all = as_served(self.adopted(catalog, past, true).await.ok()?, catalog).ok()?.objects;
+        Some(UnfinishedAdoption { with_crds: all.iter().all(|object| inventory.objects.contains(&object.id)) })
+    }
+
+    /// A preview cannot finish the adoption, so it counts as the release's what the adoption would take.
+    async fn uninstalled_once_adopted(
+        &self,
+        catalog: &Catalog,
+        past: &Past,
+        adoption: UnfinishedAdoption,
+    ) -> Result<Desired> {
+        let Desired { objects, hooks, .. } = self.adopted(catalog, past, adoption.with_crds).await?;
+        self.session.report.event(Event::FinishingAdoption { is_preview: true });
+        let taken = objects.iter().chain(hooks.iter().map(|hook| &hook.object));
+        let presumed = taken.map(|object| object.id.clone()).collect();
+        let generated = Generated { is_unknown: true, ..Generated::default() };
+        Ok(Desired { hooks, presumed, generated, occasion: Some(Occasion::Uninstall), ..Desired::default() })
+    }
+
+    async fn only_hooks(&self, past: &Past, occasion: Occasion) -> Result<Desired> {
+        ensure!(past.record.is_some(), NotFound(self.owner.clone()));
+        let listed = || past.record.iter().flat_map(|record| record.inventory.all());
+        let has_hooks = self.policy.hooks && past.record.iter().any(|record| !record.inventory.hooks.is_empty());
+        let store = past.generated.store().cloned().unwrap_or_default();
+        let has_data = past.record.iter().any(|record| !record.inventory.claims.is_empty())
+            || listed().any(|id| id.is_storage() || id.is("apps", "StatefulSet"));
+        let is_in_doubt = store.is_empty() && has_data && listed().any(|id| id.is_secret());
+        let latest = match past.history.latest().filter(|_| has_hooks || is_in_doubt) {
+            Some(latest) if has_hooks => Some(past.history.load(self.session.client, latest.number).await?),
+            Some(latest) => past.history.load(self.session.client, latest.number).await.ok(),
+            None => None,
+        };
+        let is_unknown = store.is_empty() && !latest.as_ref().is_some_and(|latest| latest.basis == Basis::Fixed);
+        let given_secrets =
+            latest.as_ref().map(|latest| crate::package::values::secrets(&latest.given)).unwrap_or_default();
+        let hooks = latest.filter(|_| has_hooks).map(|latest| latest.set.hooks).unwrap_or_default();
+        let generated = Generated { is_unknown, ..Generated::unchanged(&store) };
+        Ok(Desired { hooks, occasion: Some(occasion), generated, given_secrets, ..Desired::default() })
+    }
+}
+
+/// Helm's record may name versions and kinds that the cluster has since stopped serving.
+fn as_served(mut adoption: Desired, catalog: &Catalog) -> Result<Desired> {
+    for mut object in std::mem::take(&mut adoption.objects) {
+        let Some(served) = catalog.find(&object.id.group_kind())? else { continue };
+        if !served.serves(&object.version) {
+            object.version.clone_from(&served.versions[0]);
+            let slash = if object.id.group.is_empty() { "" } else { "/" };
+            object.body["apiVersion"] = format!("{}{slash}{}", object.id.group, object.version).into();
+        }
+        adoption.objects.push(object);
+    }
+    Ok(Desired { is_adoption: true, ..adoption })
+}

@@ -1,0 +1,169 @@
+//! The desired set for a package with its values.
+
+use std::borrow::Cow;
+use std::rc::Rc;
+
+use anyhow::{Result, ensure};
+
+use super::Job;
+use crate::advice::Advice;
+use crate::cluster::Catalog;
+use crate::package::render::Digests;
+use crate::package::render::{Context, Loaded};
+use crate::package::values;
+use crate::release::generated::{self, Inputs, Previous, Settled};
+use crate::release::intent::{Desired, Occasion};
+use crate::release::lookups;
+use crate::release::progress::Event;
+use crate::release::records::{Basis, Ending, NotFound, Origin, Past, Revision};
+
+/// How a package relates to the release so far.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Terms {
+    /// Whether the release has to exist, or must not.
+    pub must_exist: Option<bool>,
+    /// What becomes of the previous values.
+    pub reuse: Reuse,
+    /// Whether the files under `crds/` are left out.
+    pub skip_crds: bool,
+}
+
+/// What becomes of the previous revision's values.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Reuse {
+    /// They are forgotten.
+    #[default]
+    Never,
+    /// They stand in if no values are given.
+    IfNoneGiven,
+    /// The given values go over them.
+    Given,
+    /// The same, and the previous chart's defaults stay too.
+    GivenAndDefaults,
+}
+
+impl Job<'_> {
+    pub(super) async fn rendered(
+        &self,
+        catalog: &Catalog,
+        past: &Past,
+        loaded: &Loaded,
+        terms: Terms,
+    ) -> Result<Desired> {
+        let (client, history, release) = (self.session.client, &past.history, self.owner.name());
+        let (previous, succeeded, exists) = match history.latest() {
+            _ if past.helm.is_live() => (self.adopted(catalog, past, !terms.skip_crds).await?.revision, true, true),
+            Some(latest) => {
+                let revision = history.load(client, latest.number).await?;
+                (Some(revision), latest.ending == Ending::Deployed, history.last_deployed().is_some())
+            }
+            None => (None, false, false),
+        };
+        ensure!(terms.must_exist != Some(true) || previous.is_some(), NotFound(self.owner.clone()));
+        ensure!(
+            terms.must_exist != Some(false) || !exists,
+            Advice::Upgrade.error(format!("release {release:?} exists already"))
+        );
+
+        // The values of a run that failed may be why it did.
+        let deployed = match history.last_deployed().filter(|_| !succeeded && terms.reuse != Reuse::Never) {
+            Some(deployed) => Some(history.load(client, deployed.number).await?),
+            None => None,
+        };
+        let loaded = terms.applied_to(loaded, deployed.as_ref().or(previous.as_ref()));
+        let number = previous.as_ref().map_or(1, |previous| previous.number + 1);
+        let context = Context {
+            is_upgrade: exists,
+            revision: number,
+            digests: Digests::Deferred,
+            ..lookups::context(self.owner, catalog)
+        };
+        let chart = &loaded.package.metadata;
+        let [chart, version, app_version] =
+            [&chart.name, &chart.version, &chart.app_version].map(|text| text.clone().unwrap_or_default());
+        let origin = Origin { chart, version, app_version, has_values: !loaded.given.is_empty() };
+        let store = past.generated.store()?;
+        let earlier = previous.as_ref().map(|previous| Previous {
+            set: &previous.set,
+            given: &previous.given,
+            is_upgrade: previous.is_upgrade,
+            revision: previous.rendered_as,
+            is_recorded: succeeded
+                && (store.revision == previous.name() || previous.basis == Basis::Fixed && store.is_empty()),
+            is_fixed: previous.basis == Basis::Fixed,
+            is_from_helm: previous.basis == Basis::Helm,
+            is_same_chart: (&previous.origin.chart, &previous.origin.version) == (&origin.chart, &origin.version),
+        });
+        let inputs = Inputs {
+            loaded: &loaded,
+            context,
+            store,
+            previous: earlier,
+            targets: &self.policy.regenerate,
+            takes_ownership: self.policy.take_ownership,
+        };
+        let Settled { set, mut generated, finished_hooks, notes, computed, warnings, unchanged } =
+            generated::settle(client, catalog, &inputs).await?;
+        warnings.iter().for_each(|warning| self.session.report.event(Event::Warning(warning)));
+
+        let occasion = if exists { Occasion::Upgrade } else { Occasion::Install };
+        let description = self.policy.description.clone().unwrap_or_else(|| format!("{occasion:?}"));
+        let seal_key = previous.as_ref().map(|previous| previous.seal_key.clone()).unwrap_or_default();
+        let (previous_name, is_fixed) = (previous.as_ref().map(Revision::name), generated.after.is_empty());
+        let previous_secrets =
+            previous.as_ref().map(|previous| crate::package::values::secrets(&previous.given)).unwrap_or_default();
+        let previous_hooks = previous.iter().flat_map(|previous| previous.set.hooks.clone()).collect();
+        let desired = match previous {
+            Some(previous) if unchanged && previous.origin == origin && succeeded => {
+                Desired { objects: set.objects, hooks: set.hooks, origin, seal_key, ..Desired::default() }
+            }
+            Some(previous) if unchanged => {
+                let revision = Revision { number, description, origin, ..previous };
+                Desired::of(revision, (!succeeded).then_some(occasion))
+            }
+            previous => {
+                let is_same = succeeded && previous.is_some_and(|previous| previous.set.is_same_as(&set));
+                let revision = Revision {
+                    number,
+                    description,
+                    origin,
+                    set,
+                    given: loaded.given.clone(),
+                    computed: computed.to_json(),
+                    notes,
+                    is_upgrade: exists,
+                    rendered_as: number,
+                    basis: if is_fixed { Basis::Fixed } else { Basis::Generated },
+                    seal_key,
+                };
+                Desired::of(revision, (!is_same).then_some(occasion))
+            }
+        };
+        let was_recovered = generated.after.values != store.values || generated.after.credentials != store.credentials;
+        let stores_generated = was_recovered || desired.revision.is_some() && (!is_fixed || past.generated.exists());
+        if stores_generated {
+            let name = desired.revision.as_ref().map(Revision::name).or(previous_name);
+            Rc::make_mut(&mut generated.after).revision = name.unwrap_or_default();
+        }
+        Ok(Desired { generated, stores_generated, finished_hooks, previous_secrets, previous_hooks, ..desired })
+    }
+}
+
+impl Terms {
+    fn applied_to<'a>(self, loaded: &'a Loaded, previous: Option<&Revision>) -> Cow<'a, Loaded> {
+        let mut loaded = Cow::Borrowed(loaded);
+        if self.skip_crds {
+            loaded.to_mut().package.skip_crds();
+        }
+        let reuses = self.reuse != Reuse::Never && (self.reuse != Reuse::IfNoneGiven || loaded.given.is_empty());
+        if let Some(previous) = previous.filter(|_| reuses && !loaded.package.is_plain) {
+            let loaded = loaded.to_mut();
+            let given = std::mem::replace(&mut loaded.given, previous.given.clone());
+            values::overlay(&mut loaded.given, given);
+            if let (Reuse::GivenAndDefaults, values::Value::Map(all)) = (self.reuse, previous.computed.clone().into()) {
+                loaded.package.defaults = *all;
+            }
+        }
+        loaded
+    }
+}
