@@ -2,7 +2,7 @@
 //!
 //! 1. Load a [`Package`] and its [`Overrides`] into a [`Loaded`].
 //! 2. Without a cluster, [`Loaded::render`] and [`Rendering::into_set`] give the objects.
-//! 3. With one, a [`Job`] makes a [`Plan`], and carries it out if its [`Purpose`] says so.
+//! 3. With one, a [`Run`] makes a [`Plan`], and carries it out if its [`Purpose`] says so.
 //!
 //! `examples/deploy.rs` does all three. Renders can run on any number of threads. A [`Client`] stays on one thread,
 //! where any number of releases can run on it at once.
@@ -25,7 +25,7 @@ mod words;
 pub use advice::{Advice, Advised};
 pub use cli::main;
 pub use cluster::{Client, Target};
-pub use object::manifest::{Object, ObjectId, Owner, Set};
+pub use object::manifest::{Object, ObjectId, ReleaseId, Set};
 pub use package::chart::Package;
 pub use package::render::{Capabilities, Context, Digests, Loaded, Rendering, TemplateCache};
 pub use package::values::Overrides;
@@ -34,8 +34,8 @@ pub use release::intent::Policy;
 pub use release::observe::Detail;
 pub use release::plan::{Kept, KeptBecause, Permission, Plan, Reason, Refusal, Refusals, Remedy, Warning};
 pub use release::preview::{Change, Effect, Summary};
-pub use release::progress::{Awaited, Event, Report, Verb};
-pub use release::run::{Aftermath, Goal, Job, Purpose, Reuse, Stopped, Terms, Undone};
+pub use release::progress::{Awaited, Progress, Report, Verb};
+pub use release::run::{Aftermath, Goal, PackageOptions, Purpose, Reuse, Run, Stopped, Undone};
 
 /// For this project's own tests, which hold these parts against Helm. Nothing here is stable.
 #[cfg(feature = "internals")]

@@ -8,7 +8,7 @@ use super::deploy::Deploying;
 use super::guards::Applying;
 use super::inputs::{Inputs, Subject};
 use super::naming;
-use crate::release::run::{Goal, Terms};
+use crate::release::run::{Goal, PackageOptions};
 
 #[derive(Args)]
 pub(super) struct Apply {
@@ -28,7 +28,7 @@ pub(super) struct Apply {
 impl Apply {
     pub(super) fn run(&self, connection: &Connection) -> Result<()> {
         let loaded = naming::load(&self.inputs, &self.subject.name, self.subject.package.as_deref())?;
-        let goal = Goal::Package(&loaded, Terms::default());
+        let goal = Goal::Package(&loaded, PackageOptions::default());
         self.deploying.run(connection, &self.subject.name, goal, self.applying.policy(self.prune))
     }
 }

@@ -8,14 +8,14 @@ use clap::Args;
 use tokio::sync::Notify;
 
 use super::connection::{Connection, Missing};
-use super::progress::Progress;
+use super::progress::Printer;
 use super::{outcome, output, signals};
-use crate::object::manifest::Owner;
+use crate::object::manifest::ReleaseId;
 use crate::release::execute::Session;
 use crate::release::intent::Policy;
 use crate::release::observe::Detail;
 use crate::release::plan::Plan;
-use crate::release::run::{Goal, Job, Purpose};
+use crate::release::run::{Goal, Purpose, Run};
 
 // For every command that may wait.
 #[derive(Args)]
@@ -113,13 +113,13 @@ impl Running {
         goal: Goal<'_>,
         policy: &Policy,
         purpose: Purpose,
-        conclude: impl Fn(&Plan<'_>, &Owner) -> T,
+        conclude: impl Fn(&Plan<'_>, &ReleaseId) -> T,
     ) -> Result<T> {
         let outcome = connection.with_release(name, async |client, owner| {
-            let (report, interrupt) = (&Progress::default(), &Notify::new());
+            let (report, interrupt) = (&Printer::default(), &Notify::new());
             let session = &Session { client, report, timeout: self.timeout, backup_dir: self.backup_dir(), interrupt };
-            let job = Job { session, owner, goal, policy, purpose };
-            signals::forward(interrupt, job.run(|plan| conclude(plan, owner))).await
+            let run = Run { session, owner, goal, policy, purpose };
+            signals::forward(interrupt, run.run(|plan| conclude(plan, owner))).await
         });
         outcome.map_err(|error| match goal {
             Goal::Package(..) if error.is::<Missing>() => {

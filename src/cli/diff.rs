@@ -19,7 +19,7 @@ use crate::release::intent::Policy;
 use crate::release::observe::Detail;
 use crate::release::plan::{CredentialChange, Refusals};
 use crate::release::preview::{self, Change, Effect, HookChange, Summary};
-use crate::release::run::{Goal, Purpose, Terms};
+use crate::release::run::{Goal, PackageOptions, Purpose};
 use crate::words::count;
 
 #[derive(Args)]
@@ -96,7 +96,7 @@ impl Diff {
         }
         let subject = self.subject.as_ref().context("give the release's NAME")?;
         let loaded = naming::load(&self.inputs, &subject.name, subject.package.as_deref())?;
-        let goal = Goal::Package(&loaded, Terms::default());
+        let goal = Goal::Package(&loaded, PackageOptions::default());
         self.comparing.run(connection, &subject.name, goal, self.applying.policy(self.prune))
     }
 }

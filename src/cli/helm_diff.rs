@@ -9,7 +9,7 @@ use super::connection::Connection;
 use super::diff::Comparing;
 use super::install::Upgrading;
 use crate::release::intent::Policy;
-use crate::release::run::{Goal, Terms};
+use crate::release::run::{Goal, PackageOptions};
 
 #[derive(Args)]
 pub(super) struct HelmDiff {
@@ -32,10 +32,10 @@ pub(super) struct HelmDiff {
 impl HelmDiff {
     pub(super) fn run(&self, connection: &Connection) -> Result<ExitCode> {
         let Upgrading { name, chart, shared, .. } = &self.upgrading;
-        let (loaded, terms) = (shared.inputs.load(chart)?, self.upgrading.terms());
-        let terms = Terms { must_exist: terms.must_exist.filter(|_| !self.allow_unreleased), ..terms };
+        let (loaded, options) = (shared.inputs.load(chart)?, self.upgrading.options());
+        let options = PackageOptions { must_exist: options.must_exist.filter(|_| !self.allow_unreleased), ..options };
         // helmfile asks for the namespace only when it goes on to upgrade.
         let policy = Policy { create_namespace: true, ..shared.policy() };
-        self.comparing.run(connection, name, Goal::Package(&loaded, terms), policy)
+        self.comparing.run(connection, name, Goal::Package(&loaded, options), policy)
     }
 }

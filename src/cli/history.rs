@@ -7,8 +7,8 @@ use serde::Serialize;
 use super::connection::Connection;
 use super::output::{Format, table};
 use crate::cluster::Client;
-use crate::object::manifest::Owner;
-use crate::release::records::{Ending, History, NotFound, Summary};
+use crate::object::manifest::ReleaseId;
+use crate::release::records::{History, NotFound, RevisionStatus, Summary};
 
 #[derive(Args)]
 pub(super) struct Revisions {
@@ -53,10 +53,10 @@ impl<'a> Row<'a> {
             revision: summary.number,
             updated: &summary.created,
             status: match summary.ending {
-                Ending::Deployed if Some(summary.number) == current => "deployed",
-                Ending::Deployed => "superseded",
-                Ending::Failed => "failed",
-                Ending::Pending => "pending",
+                RevisionStatus::Deployed if Some(summary.number) == current => "deployed",
+                RevisionStatus::Deployed => "superseded",
+                RevisionStatus::Failed => "failed",
+                RevisionStatus::Pending => "pending",
             },
             chart: summary.origin.to_string(),
             app_version: &summary.origin.app_version,
@@ -66,7 +66,7 @@ impl<'a> Row<'a> {
 }
 
 /// The revisions of a release that has some, and the number of the newest.
-pub(super) async fn existing(client: &Client, owner: &Owner) -> Result<(History, u32)> {
+pub(super) async fn existing(client: &Client, owner: &ReleaseId) -> Result<(History, u32)> {
     let history = History::read(client, owner).await?;
     let latest = history.latest().ok_or_else(|| NotFound(owner.clone()))?.number;
     Ok((history, latest))

@@ -11,7 +11,7 @@ use super::guards::Applying;
 use super::inputs::Inputs;
 use super::naming::Naming;
 use crate::release::intent::Policy;
-use crate::release::run::{Goal, Reuse, Terms};
+use crate::release::run::{Goal, PackageOptions, Reuse};
 
 #[derive(Args)]
 pub(super) struct Install {
@@ -72,28 +72,28 @@ impl Shared {
         Policy { prune_crds: false, skip_crds: self.skip_crds, ..self.applying.policy(true) }
     }
 
-    fn terms(&self, must_exist: Option<bool>, reuse: Reuse) -> Terms {
-        Terms { must_exist, reuse, skip_crds: self.skip_crds }
+    fn options(&self, must_exist: Option<bool>, reuse: Reuse) -> PackageOptions {
+        PackageOptions { must_exist, reuse, skip_crds: self.skip_crds }
     }
 }
 
 impl Install {
     pub(super) fn run(&self, connection: &Connection) -> Result<()> {
         let loaded = self.shared.inputs.load(self.naming.chart())?;
-        let goal = Goal::Package(&loaded, self.shared.terms(Some(false), Reuse::Never));
+        let goal = Goal::Package(&loaded, self.shared.options(Some(false), Reuse::Never));
         self.deploying.run(connection, &self.naming.required_name(&loaded.package)?, goal, self.shared.policy())
     }
 }
 
 impl Upgrading {
-    pub fn terms(&self) -> Terms {
+    pub fn options(&self) -> PackageOptions {
         let reuse = match (self.shared.policy().reset_values, self.reuse_values, self.reset_then_reuse_values) {
             (true, ..) => Reuse::Never,
             (_, true, _) => Reuse::GivenAndDefaults,
             (_, _, true) => Reuse::Given,
             _ => Reuse::IfNoneGiven,
         };
-        self.shared.terms((!self.install).then_some(true), reuse)
+        self.shared.options((!self.install).then_some(true), reuse)
     }
 }
 
@@ -101,6 +101,6 @@ impl Upgrade {
     pub(super) fn run(&self, connection: &Connection) -> Result<()> {
         let Upgrading { name, chart, shared, .. } = &self.upgrading;
         let loaded = shared.inputs.load(chart)?;
-        self.deploying.run(connection, name, Goal::Package(&loaded, self.upgrading.terms()), shared.policy())
+        self.deploying.run(connection, name, Goal::Package(&loaded, self.upgrading.options()), shared.policy())
     }
 }

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::connection::Connection;
 use super::output::{Format, plain, table, tell, warning};
-use crate::release::records::{Record, Status};
+use crate::release::records::{Status, StoredInventory};
 
 #[derive(Args)]
 pub(super) struct List {
@@ -94,7 +94,8 @@ struct Row {
 impl List {
     pub(super) fn run(&self, connection: &Connection) -> Result<()> {
         let records = connection.with_client(async |client| {
-            Record::list(client, if self.all_namespaces { "" } else { connection.namespace(Some(client)) }).await
+            StoredInventory::list(client, if self.all_namespaces { "" } else { connection.namespace(Some(client)) })
+                .await
         })?;
         let readable =
             records.into_iter().filter_map(|record| record.map_err(|error| tell(&warning(&format!("{error:#}")))).ok());
@@ -125,8 +126,8 @@ impl List {
     }
 }
 
-impl From<Record> for Row {
-    fn from(Record { owner, inventory, updated, .. }: Record) -> Self {
+impl From<StoredInventory> for Row {
+    fn from(StoredInventory { owner, inventory, updated, .. }: StoredInventory) -> Self {
         Self {
             name: owner.name().into(),
             namespace: owner.namespace().into(),

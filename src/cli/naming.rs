@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use clap::Args;
 
 use super::inputs::Inputs;
-use crate::object::manifest::Owner;
+use crate::object::manifest::ReleaseId;
 use crate::package::chart::Package;
 use crate::package::render::{Capabilities, Content, Context, Loaded};
 use crate::package::source::File;
@@ -67,7 +67,7 @@ fn evaluate(template: &str) -> Result<String> {
     let package =
         Package { templates: vec![File::new("templates/--name-template", template.into())], ..Package::default() };
     let loaded = Loaded::new(package, Default::default());
-    let owner = Owner::new("release-name", "default")?;
+    let owner = ReleaseId::new("release-name", "default")?;
     let mut rendering = loaded.render(&Context::offline(&owner, Capabilities::offline(None, &[])?))?;
     Ok(if let Some(Content::Text(name)) = rendering.pieces.pop().map(|piece| piece.content) {
         name

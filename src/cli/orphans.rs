@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::connection::Connection;
 use super::output::{Format, plain, table, warn_of};
-use crate::object::manifest::{ObjectId, Owner};
+use crate::object::manifest::{ObjectId, ReleaseId};
 use crate::release::orphans::{self, Leftovers, Provenance, Unclaimed};
 use crate::words::{count, shell_word};
 
@@ -127,6 +127,6 @@ impl Release {
     }
 }
 
-fn reinstall(owner: &Owner, to: &Connection) -> String {
+fn reinstall(owner: &ReleaseId, to: &Connection) -> String {
     to.waybill(&format!("apply {} PACKAGE -n {}", owner.name(), owner.namespace()))
 }

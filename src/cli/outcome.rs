@@ -5,16 +5,16 @@ use std::collections::BTreeMap;
 use super::connection::Connection;
 use super::output::{BOLD, paint, plain};
 use super::wording::notice;
-use crate::object::manifest::Owner;
+use crate::object::manifest::ReleaseId;
 use crate::release::generated::Cause;
-use crate::release::plan::{CredentialChange, Fate, Kept, Plan, Remedy};
+use crate::release::plan::{CredentialAction, CredentialChange, Kept, Plan, Remedy};
 use crate::release::preview::{self, Effect, Summary};
 use crate::words::{count, shell_word};
 
 const GIVE_UP: &str = "To leave CRDs to another release: prune with --keep-crds";
 
 /// Painted lines for stderr.
-pub(super) fn describe(plan: &Plan<'_>, owner: &Owner, connection: &Connection, dry_run: bool) -> String {
+pub(super) fn describe(plan: &Plan<'_>, owner: &ReleaseId, connection: &Connection, dry_run: bool) -> String {
     let mut lines = Vec::new();
     if dry_run {
         for step in plan.steps() {
@@ -57,15 +57,15 @@ pub(super) fn credential(CredentialChange { key, fate }: &CredentialChange) -> S
     plain(&format!("credential {key}: {}", reason(*fate)))
 }
 
-pub(super) fn reason(fate: Fate) -> &'static str {
+pub(super) fn reason(fate: CredentialAction) -> &'static str {
     match fate {
-        Fate::Rotated(Cause::Requested) => "regenerated on request",
-        Fate::Rotated(Cause::Due) => "renewed, since a certificate is due",
-        Fate::Rotated(Cause::Reissued) => "renewed, since a certificate's names or issuer changed",
-        Fate::RolledBack => "set back to the restored revision's",
-        Fate::Given => "set from the values",
-        Fate::Overwritten => "a generated value replaces one that was given or edited",
-        Fate::Removed => "removed",
+        CredentialAction::Rotated(Cause::Requested) => "regenerated on request",
+        CredentialAction::Rotated(Cause::Due) => "renewed, since a certificate is due",
+        CredentialAction::Rotated(Cause::Reissued) => "renewed, since a certificate's names or issuer changed",
+        CredentialAction::RolledBack => "set back to the restored revision's",
+        CredentialAction::Given => "set from the values",
+        CredentialAction::Overwritten => "a generated value replaces one that was given or edited",
+        CredentialAction::Removed => "removed",
     }
 }
 
@@ -79,7 +79,7 @@ pub(super) fn hooks<'a>(plan: &'a Plan<'_>) -> impl Iterator<Item = String> + 'a
 }
 
 /// Kept objects, grouped by the command that removes them.
-pub(super) fn kept(plan: &Plan<'_>, owner: &Owner, connection: &Connection) -> Vec<String> {
+pub(super) fn kept(plan: &Plan<'_>, owner: &ReleaseId, connection: &Connection) -> Vec<String> {
     let mut groups: BTreeMap<Remedy, Vec<&Kept>> = BTreeMap::new();
     plan.kept.iter().for_each(|kept| groups.entry(kept.removal).or_default().push(kept));
     let mut lines = Vec::new();

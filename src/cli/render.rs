@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
 use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde_json::json;
 
 use super::argocd::Application;
@@ -11,7 +12,7 @@ use super::connection::Connection;
 use super::inputs::Inputs;
 use super::offline::Offline;
 use super::{naming, output};
-use crate::object::manifest::{Object, ObjectId, Owner};
+use crate::object::manifest::{Object, ObjectId, ReleaseId};
 use crate::object::rollout;
 use crate::package::export::gitops::{self, Consumer};
 use crate::package::export::{self};
@@ -30,7 +31,7 @@ pub(super) struct Render {
     /// A chart (folder, .tgz, repo/chart, oci:// or URL), or plain manifests (file, folder, or -) [default: .]
     package: Option<PathBuf>,
     /// Adapt the set to the tool that applies it: argocd or flux
-    #[arg(long = "for", value_name = "TOOL", hide_possible_values = true)]
+    #[arg(long = "for", value_name = "TOOL", hide_possible_values = true, value_parser = consumer())]
     consumer: Option<Consumer>,
     /// Let that tool prune CRDs, Namespaces and claims
     #[arg(long, requires = "consumer")]
@@ -64,7 +65,7 @@ impl Render {
         // An Application's name is never a slip for a path.
         let fallback = application.package.as_deref().or(is_plugin.then_some(Path::new(".")));
         let mut loaded = naming::load(&self.inputs, name, self.package.as_deref().or(fallback))?;
-        let owner = Owner::new(name, connection.namespace_or(application.namespace.as_deref()))?;
+        let owner = ReleaseId::new(name, connection.namespace_or(application.namespace.as_deref()))?;
         let capabilities =
             self.offline.capabilities_over(application.kube_version.as_deref(), &application.api_versions)?;
         let key_file = self.digest_key_file.as_deref().map(File::read).transpose()?;
@@ -114,7 +115,7 @@ impl Render {
         Ok(())
     }
 
-    fn write(&self, owner: &Owner, objects: &[Object]) -> Result<()> {
+    fn write(&self, owner: &ReleaseId, objects: &[Object]) -> Result<()> {
         let Some(folder) = &self.output_dir else {
             return output::print_all(export::to_yaml_each(objects)?);
         };
@@ -124,13 +125,18 @@ impl Render {
         Ok(())
     }
 
-    fn add_namespace(&self, objects: &mut Vec<Object>, owner: &Owner) {
+    fn add_namespace(&self, objects: &mut Vec<Object>, owner: &ReleaseId) {
         let id = ObjectId::of_namespace(owner.namespace());
         if self.create_namespace && !objects.iter().any(|object| object.id == id) {
             let body = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": id.name}});
             objects.insert(0, Object { id, version: "v1".into(), source: "--create-namespace".into(), body });
         }
     }
+}
+
+fn consumer() -> impl TypedValueParser<Value = Consumer> {
+    PossibleValuesParser::new(["argocd", "flux"])
+        .map(|tool| if tool == "flux" { Consumer::Flux } else { Consumer::Argocd })
 }
 
 fn warn_of(problem: &str, ids: &[ObjectId], help: &str) {

@@ -7,9 +7,9 @@ use serde::Serialize;
 use super::connection::Connection;
 use super::output::{BOLD, Format, paint, plain, table};
 use crate::cluster::Client;
-use crate::object::manifest::Owner;
+use crate::object::manifest::ReleaseId;
 use crate::release::intent::Desired;
-use crate::release::records::{self, History, NotFound, Record, Revision};
+use crate::release::records::{self, History, NotFound, Revision, StoredInventory};
 use crate::release::status::{self, Findings, Image, ObjectStatus, Warning};
 
 #[derive(Args)]
@@ -42,7 +42,7 @@ impl Status {
     }
 }
 
-async fn newest_set(client: &Client, owner: &Owner) -> Result<Desired> {
+async fn newest_set(client: &Client, owner: &ReleaseId) -> Result<Desired> {
     let history = History::read(client, owner).await?;
     let latest = history.latest().context("no revision is stored")?;
     let Revision { mut set, seal_key, given, .. } = history.load(client, latest.number).await?;
@@ -57,9 +57,9 @@ async fn newest_set(client: &Client, owner: &Owner) -> Result<Desired> {
 }
 
 impl Overview {
-    async fn read(client: &Client, owner: &Owner) -> Result<Self> {
+    async fn read(client: &Client, owner: &ReleaseId) -> Result<Self> {
         let (record, catalog, stored) =
-            futures::join!(Record::read(client, owner), client.discover(), newest_set(client, owner));
+            futures::join!(StoredInventory::read(client, owner), client.discover(), newest_set(client, owner));
         let record = record?.ok_or_else(|| NotFound(owner.clone()))?;
         let gap = stored.as_ref().err().map(|error| format!("drift and added fields: {error:#}"));
         let mut findings = status::examine(client, &catalog?, &record, &stored.unwrap_or_default()).await;

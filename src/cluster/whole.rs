@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{ApiError, Client, Location, Mode, Problem};
 use crate::object::fields;
-use crate::object::manifest::Owner;
+use crate::object::manifest::ReleaseId;
 
 impl Client {
     /// Replaces `live` with `rendered` and the fields that others own. A hand edit goes only if it is in the way.
@@ -13,7 +13,7 @@ impl Client {
         at: &Location,
         live: &Value,
         rendered: &Value,
-        owner: &Owner,
+        owner: &ReleaseId,
         mode: Mode,
     ) -> Result<Value, ApiError> {
         let [with_edits, without_edits] = [true, false].map(|edits| fields::with_others(live, rendered, owner, edits));
@@ -31,7 +31,7 @@ impl Client {
         at: &Location,
         live: &Value,
         whole: &Value,
-        owner: &Owner,
+        owner: &ReleaseId,
         mode: Mode,
     ) -> Result<Value, ApiError> {
         self.json_patch(at, &fields::replacing_content(live, whole, mode == Mode::Commit), owner.manager(), mode).await

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
-use crate::object::manifest::{Hook, Meta, Moment, Object, ObjectId, Owner, has_keep_policy};
+use crate::object::manifest::{Hook, HookEvent, Meta, Object, ObjectId, ReleaseId, has_keep_policy};
 use crate::release::generated::{Generated, Target};
 use crate::release::records::{Origin, Revision, SealKey, Summary};
 use crate::syntax::redact::Redactor;
@@ -22,7 +22,7 @@ pub struct Desired {
     /// Hooks that are no longer rendered, and whose objects stay.
     pub finished_hooks: BTreeSet<ObjectId>,
     /// Which hooks are due, if any.
-    pub occasion: Option<Occasion>,
+    pub operation: Option<Operation>,
     /// The revision to record, unless the newest one stands.
     pub revision: Option<Revision>,
     /// The earlier revision whose set that has.
@@ -61,14 +61,14 @@ impl Desired {
     }
 
     /// Deploys a new revision.
-    pub fn of(mut revision: Revision, occasion: Option<Occasion>) -> Self {
+    pub fn of(mut revision: Revision, operation: Option<Operation>) -> Self {
         revision.seal_key = revision.seal_key.or_new();
         let (set, origin) = (revision.set.clone(), revision.origin.clone());
         Self {
             objects: set.objects,
             origin,
             hooks: set.hooks,
-            occasion,
+            operation,
             seal_key: revision.seal_key.clone(),
             given_secrets: crate::package::values::secrets(&revision.given),
             revision: Some(revision),
@@ -79,7 +79,7 @@ impl Desired {
 
 /// What a run is, to its hooks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Occasion {
+pub enum Operation {
     Install,
     Upgrade,
     Rollback,
@@ -87,15 +87,15 @@ pub enum Occasion {
     Test,
 }
 
-impl Occasion {
+impl Operation {
     /// The moments before and after the steps.
-    pub fn moments(self) -> (Moment, Option<Moment>) {
+    pub fn events(self) -> (HookEvent, Option<HookEvent>) {
         match self {
-            Self::Install => (Moment::PreInstall, Some(Moment::PostInstall)),
-            Self::Upgrade => (Moment::PreUpgrade, Some(Moment::PostUpgrade)),
-            Self::Rollback => (Moment::PreRollback, Some(Moment::PostRollback)),
-            Self::Uninstall => (Moment::PreDelete, Some(Moment::PostDelete)),
-            Self::Test => (Moment::Test, None),
+            Self::Install => (HookEvent::PreInstall, Some(HookEvent::PostInstall)),
+            Self::Upgrade => (HookEvent::PreUpgrade, Some(HookEvent::PostUpgrade)),
+            Self::Rollback => (HookEvent::PreRollback, Some(HookEvent::PostRollback)),
+            Self::Uninstall => (HookEvent::PreDelete, Some(HookEvent::PostDelete)),
+            Self::Test => (HookEvent::Test, None),
         }
     }
 }
@@ -211,7 +211,7 @@ pub enum Spared {
 #[derive(Clone, Copy)]
 pub struct Intent<'a> {
     /// The release.
-    pub owner: &'a Owner,
+    pub owner: &'a ReleaseId,
     /// The set that it should have.
     pub desired: &'a Desired,
     /// What may be done to get there.
@@ -249,20 +249,21 @@ impl<'a> Intent<'a> {
         let filter = &self.policy.hook_filter;
         let named = filter.iter().find(|(_, name)| *name == hook.object.id.name).map(|(wanted, _)| *wanted);
         let chosen = named.unwrap_or_else(|| !filter.iter().any(|(wanted, _)| *wanted));
-        let moments =
-            self.desired.occasion.filter(|_| self.policy.hooks && chosen && !self.is_past_hooks).map(Occasion::moments);
-        moments.is_some_and(|(before, after)| {
-            hook.moments.iter().any(|moment| *moment == before || Some(*moment) == after)
-        })
+        let events = self
+            .desired
+            .operation
+            .filter(|_| self.policy.hooks && chosen && !self.is_past_hooks)
+            .map(Operation::events);
+        events.is_some_and(|(before, after)| hook.events.iter().any(|event| *event == before || Some(*event) == after))
     }
 
     /// The objects of the hooks that run before the steps.
     pub fn early_hooks(self) -> impl Iterator<Item = &'a Hook> {
-        let before = self.desired.occasion.map(|occasion| occasion.moments().0);
+        let before = self.desired.operation.map(|operation| operation.events().0);
         self.desired
             .hooks
             .iter()
-            .filter(move |hook| self.is_due(hook) && before.is_some_and(|at| hook.moments.contains(&at)))
+            .filter(move |hook| self.is_due(hook) && before.is_some_and(|at| hook.events.contains(&at)))
     }
 
     /// `None` if an object that left the set is to be deleted, unless a guard objects.

@@ -10,7 +10,7 @@ use anyhow::{Context as _, Result, anyhow, bail};
 use serde_json::{Value, json};
 
 use crate::cluster::{ApiError, Catalog, Client, concurrently};
-use crate::object::manifest::{GroupKind, Object, ObjectId, Owner, text};
+use crate::object::manifest::{GroupKind, Object, ObjectId, ReleaseId, text};
 use crate::package::render::{Capabilities, Context, Loaded, Lookup, Rendering};
 
 /// Each pass can follow a chain of lookups one link further.
@@ -23,7 +23,7 @@ pub type Question = [String; 4];
 type View<'a> = &'a dyn Fn(&Question, Option<Value>) -> Option<Value>;
 
 /// The context of a first install on this cluster.
-pub fn context<'a>(owner: &'a Owner, catalog: &Catalog) -> Context<'a> {
+pub fn context<'a>(owner: &'a ReleaseId, catalog: &Catalog) -> Context<'a> {
     Context::offline(owner, Capabilities::live(catalog.version.clone(), catalog.api_versions()))
 }
 

@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 use crate::cluster::{Catalog, Client, Collection, Partial, View, concurrently};
 use crate::object::crd::Definition;
 use crate::object::fields::LAST_APPLIED;
-use crate::object::manifest::{GroupKind, HELM_RELEASE_NAME, Meta, ObjectId, Owner, text};
+use crate::object::manifest::{GroupKind, HELM_RELEASE_NAME, Meta, ObjectId, ReleaseId, text};
 use crate::release::observe::{live_helm_release, stem};
-use crate::release::records::{Record, Status};
+use crate::release::records::{Status, StoredInventory};
 
 /// Everything that one look at the cluster found.
 pub struct Orphans {
@@ -38,7 +38,7 @@ pub struct Unclaimed {
 /// What a CRD's marks say of its past.
 pub enum Provenance {
     /// An uninstalled release kept it, and still lists it.
-    KeptBy(Owner),
+    KeptBy(ReleaseId),
     /// It is marked by this Helm release, which is gone.
     HelmRelease(String),
     /// Helm made it from a `crds/` folder, which leaves no trace of the release.
@@ -50,7 +50,7 @@ pub enum Provenance {
 /// What a release has left behind.
 pub struct Leftovers {
     /// The release.
-    pub owner: Owner,
+    pub owner: ReleaseId,
     /// Those of its listed objects that are not known to be gone, or to belong to someone else.
     pub objects: Vec<ObjectId>,
     /// The claims that its StatefulSets made, and that are not known to be gone.
@@ -99,7 +99,7 @@ pub async fn find(client: &Client) -> Result<Orphans> {
     // CRDs first: an inventory lists a CRD before it exists, so one that is being installed is seen as claimed.
     let crds = client.scan(&Collection::crds(), "", untended).await.context("listing CRDs")?;
     let (mut records, mut warnings) = (Vec::new(), Vec::new());
-    for record in Record::list(client, "").await? {
+    for record in StoredInventory::list(client, "").await? {
         match record {
             Ok(record) => records.push(record),
             Err(error) => warnings.push(format!("{error:#}")),
@@ -114,7 +114,7 @@ pub async fn find(client: &Client) -> Result<Orphans> {
     Ok(Orphans { crds, leftovers, warnings })
 }
 
-async fn examine(client: &Client, crd: &Meta, records: &[Record]) -> Result<Option<Unclaimed>> {
+async fn examine(client: &Client, crd: &Meta, records: &[StoredInventory]) -> Result<Option<Unclaimed>> {
     let Some(provenance) = provenance(client, crd, records).await else { return Ok(None) };
     let outline = client.get::<Outline>(&Collection::crds().named(&crd.name)).await;
     let Some(Outline { spec, status }) = outline.with_context(|| format!("reading the CRD {}", crd.name))? else {
@@ -138,14 +138,14 @@ async fn examine(client: &Client, crd: &Meta, records: &[Record]) -> Result<Opti
 }
 
 /// `None` if a release claims the CRD, or may do so in a record that cannot be read.
-async fn provenance(client: &Client, crd: &Meta, records: &[Record]) -> Option<Provenance> {
+async fn provenance(client: &Client, crd: &Meta, records: &[StoredInventory]) -> Option<Provenance> {
     let id = crd.id(&GroupKind::new("apiextensions.k8s.io", "CustomResourceDefinition"));
     let mut keeper = None;
-    for owner in crd.managers().filter_map(Owner::from_manager) {
+    for owner in crd.managers().filter_map(ReleaseId::from_manager) {
         match records.iter().find(|record| record.owner == owner).map(|record| &record.inventory) {
             Some(inventory) if !inventory.all().any(|listed| *listed == id) => {}
             Some(inventory) if inventory.status == Status::Uninstalled => keeper = Some(owner),
-            None if matches!(Record::read(client, &owner).await, Ok(None)) => {}
+            None if matches!(StoredInventory::read(client, &owner).await, Ok(None)) => {}
             _ => return None,
         }
     }
@@ -160,7 +160,11 @@ async fn provenance(client: &Client, crd: &Meta, records: &[Record]) -> Option<P
     })
 }
 
-async fn leftovers(client: &Client, catalog: &Catalog, Record { owner, inventory, .. }: &Record) -> Leftovers {
+async fn leftovers(
+    client: &Client,
+    catalog: &Catalog,
+    StoredInventory { owner, inventory, .. }: &StoredInventory,
+) -> Leftovers {
     let is_uninstalled = inventory.status == Status::Uninstalled;
     let remaining = async |ids: Vec<&ObjectId>, is_the_one: &dyn Fn(Meta) -> bool| {
         let found = concurrently(ids, async |id| {

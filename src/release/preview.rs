@@ -113,8 +113,8 @@ fn changes(plan: &Plan<'_>, show_secrets: bool) -> Vec<Change> {
     crate::object::secrets::add_to(&mut redactor, states);
     let change = |step: &Step<'_>| {
         let [mut before, mut after] = self::states(step).map(|state| state.cloned());
-        if let (Step::Write(Write { trial, .. }), Some(before), Some(after)) = (step, &before, &mut after)
-            && trial.after.is_none()
+        if let (Step::Write(Write { dry_run, .. }), Some(before), Some(after)) = (step, &before, &mut after)
+            && dry_run.after.is_none()
         {
             *after = fields::overlay(before.clone(), after);
         }
@@ -142,7 +142,7 @@ pub fn hooks(plan: &Plan<'_>, show_secrets: bool) -> Vec<HookChange> {
     crate::object::secrets::add_to(&mut redactor, previous.iter().map(|hook| (&hook.object.id, &hook.object.body)));
     let change = |hook: &Hook| {
         let id = &hook.object.id;
-        let earlier = previous.iter().filter(|it| it.object.id == *id).max_by_key(|it| it.moments == hook.moments);
+        let earlier = previous.iter().filter(|it| it.object.id == *id).max_by_key(|it| it.events == hook.events);
         let (mut before, mut after) = (earlier.map(|it| it.object.body.clone()), Some(hook.object.body.clone()));
         let runs = plan.hooks.before.iter().chain(&plan.hooks.after).any(|step| std::ptr::eq(step.hook, hook));
         (runs || before != after).then(|| {
@@ -157,7 +157,9 @@ pub fn hooks(plan: &Plan<'_>, show_secrets: bool) -> Vec<HookChange> {
 
 fn states<'a>(step: &'a Step<'a>) -> [Option<&'a Value>; 2] {
     match step {
-        Step::Write(Write { trial, .. }) => [trial.before.as_ref(), trial.after.as_ref().or(Some(&trial.object.body))],
+        Step::Write(Write { dry_run, .. }) => {
+            [dry_run.before.as_ref(), dry_run.after.as_ref().or(Some(&dry_run.object.body))]
+        }
         Step::Delete(removal) => [removal.content, None],
         Step::LetGo(_) | Step::Restart(..) => [None, None],
     }
@@ -171,17 +173,20 @@ pub fn notes(step: &Step<'_>) -> Vec<String> {
         Step::LetGo(_) => return vec!["the release gives it up".into()],
         Step::Delete(removal) => return removal.foreign.iter().map(|one| format!("destroys {}", one.id)).collect(),
     };
-    let trial = write.trial;
+    let dry_run = write.dry_run;
     let notes = [
-        (write.drift && trial.live.is_none(), "drift: it was deleted".to_owned()),
-        (write.drift && trial.live.is_some(), format!("drift: edited by {}", trial.overridden.join(", "))),
+        (write.drift && dry_run.live.is_none(), "drift: it was deleted".to_owned()),
+        (write.drift && dry_run.live.is_some(), format!("drift: edited by {}", dry_run.overridden.join(", "))),
         (matches!(write.action, Action::Recreate { .. }), "deleted and created again".into()),
         (write.restarts_pods(), "its pods restart".into()),
         (write.migrates, "its resources are rewritten at the new storage version".into()),
         (write.action == Action::Adopt, "adopted".into()),
         (write.action == Action::Share, "shared with another release".into()),
-        (write.deferred && trial.live.is_some() && trial.after.is_none(), "estimated: its dry run has to wait".into()),
-        (trial.before.is_some() && trial.before == trial.after, "only the ownership of fields changes".into()),
+        (
+            write.deferred && dry_run.live.is_some() && dry_run.after.is_none(),
+            "estimated: its dry run has to wait".into(),
+        ),
+        (dry_run.before.is_some() && dry_run.before == dry_run.after, "only the ownership of fields changes".into()),
     ];
     let damaged = write.at_stake.iter().map(|one| format!("invalidates {}", one.id));
     notes.into_iter().filter_map(|(applies, note)| applies.then_some(note)).chain(damaged).collect()

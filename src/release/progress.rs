@@ -32,7 +32,7 @@ pub enum Verb {
 /// Something that happened.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
-pub enum Event<'a> {
+pub enum Progress<'a> {
     /// The cluster is being read.
     Checking {
         /// How many objects are desired.
@@ -63,7 +63,7 @@ pub enum Event<'a> {
     /// This many resources of a CRD are now stored at this version.
     Migrated(&'a ObjectId, usize, &'a str),
     /// This many objects of other people were saved to this file.
-    BackedUp(usize, &'a Path, Threat),
+    BackedUp(usize, &'a Path, BackupReason),
     /// An adoption from Helm was interrupted, and is finished before the run.
     FinishingAdoption {
         /// Whether that only would happen, since the run writes nothing.
@@ -124,7 +124,7 @@ impl fmt::Display for Awaited<'_> {
 
 /// What objects are backed up against.
 #[derive(Clone, Copy, Debug)]
-pub enum Threat {
+pub enum BackupReason {
     /// Their CRD or Namespace is deleted.
     Deletion,
     /// They do not fit their CRD's new schema.
@@ -134,7 +134,7 @@ pub enum Threat {
 /// Receives events.
 pub trait Report {
     /// Takes one.
-    fn event(&self, event: Event<'_>);
+    fn progress(&self, progress: Progress<'_>);
 }
 
 /// Awaits `work` until `deadline`, and calls `announce` if that takes a while.

@@ -88,3 +88,17 @@ kind: {{ include "kind" . }}"#;
         .map(|command| Vec::from_iter(command.succeeds().stdout.split_whitespace().map(String::from)));
     assert_eq!(ours, theirs);
 }
+
+#[test]
+fn merging_a_map_into_itself_counts_as_reading_it() {
+    let sandbox = Sandbox::new();
+    let helper = r#"{{ define "name" }}{{ $_ := mergeOverwrite .first .Template }}{{ end }}"#;
+    let file = r#"{{ if not .first }}{{ $_ := set . "first" .Template }}{{ end }}"#;
+    let file = format!(r#"{file}{{{{ include "name" . }}}}name: {{{{ .first.Name }}}}"#);
+    sandbox.write("Chart.yaml", "{apiVersion: v2, name: c, version: 1.0.0}").write("templates/_a.tpl", helper);
+    for name in ["a", "b", "c"] {
+        sandbox.write(format!("templates/{name}.yaml"), &file);
+    }
+    let [ours, helms] = [sandbox.waybill("template r ."), sandbox.helm("template r .")].map(|it| it.succeeds().stdout);
+    assert_eq!(Vec::from_iter(ours.split_whitespace()), Vec::from_iter(helms.split_whitespace()));
+}

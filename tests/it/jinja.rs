@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 use waybill::internals::chart::Package;
-use waybill::internals::manifest::Owner;
+use waybill::internals::manifest::ReleaseId;
 use waybill::internals::render::{Capabilities, Content, Context, Loaded};
 use waybill::internals::source::File;
 use waybill::internals::values;
@@ -41,7 +41,7 @@ fn documents(template: &str, values: &values::Value) -> Result<Vec<Value>, Strin
         ("templates/main.yaml.j2", template.as_bytes()),
     ];
     let package = Package::from_files(files.map(|(path, bytes)| File::new(path, bytes.into())).into());
-    let owner = Owner::new("demo", "team").unwrap();
+    let owner = ReleaseId::new("demo", "team").unwrap();
     let context = Context::offline(&owner, Capabilities::offline(Some("1.34.0"), &[]).unwrap());
     let values::Value::Map(given) = values.clone() else { panic!("values are a map") };
     let loaded = Loaded::new(package.unwrap(), *given);

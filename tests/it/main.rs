@@ -10,6 +10,7 @@ mod go_language;
 mod help;
 mod installed;
 mod jinja;
+mod layers;
 mod limits;
 mod lint;
 mod registries;

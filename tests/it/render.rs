@@ -1,7 +1,7 @@
 //! From a package's files to the owned set.
 
 use serde_json::{Value, json};
-use waybill::internals::manifest::{Document, Owner, Scope, assemble};
+use waybill::internals::manifest::{Document, ReleaseId, Scope, assemble};
 use waybill::internals::render::Capabilities;
 use waybill::internals::yaml;
 
@@ -47,7 +47,7 @@ fn scope_decides_the_namespace() {
         assert_eq!(rendered(&[&crd, &object])[1]["metadata"]["namespace"], namespace, "{object}");
     }
     let document = Document { source: "a".into(), body: fixtures::object("unknown.example/v1", "Thing", "a") };
-    let set = assemble(vec![document], &Owner::new("demo", "team").unwrap(), &|_| Some(Scope::Cluster)).set;
+    let set = assemble(vec![document], &ReleaseId::new("demo", "team").unwrap(), &|_| Some(Scope::Cluster)).set;
     assert_eq!(set.objects[0].id.namespace, "");
 }
 

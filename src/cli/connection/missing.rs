@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::Connection;
 use crate::cluster::Client;
-use crate::object::manifest::Owner;
-use crate::release::records::{NotFound, Past, Record, Status};
+use crate::object::manifest::ReleaseId;
+use crate::release::records::{NotFound, Records, Status, StoredInventory};
 use crate::words::{nearest, some_of};
 
 /// Advice is not worth a long wait on a large cluster.
@@ -28,8 +28,8 @@ impl Missing {
 }
 
 /// What is left under this very name.
-async fn trace(client: &Client, connection: &Connection, owner: &Owner) -> Option<String> {
-    let Past { record, helm, .. } = Past::read(client, owner).await.ok()?;
+async fn trace(client: &Client, connection: &Connection, owner: &ReleaseId) -> Option<String> {
+    let Records { record, helm, .. } = Records::read(client, owner).await.ok()?;
     if helm.is_live() {
         return Some(format!("Helm manages it; `{}` takes it over", connection.waybill_on("adopt", owner)));
     }
@@ -42,16 +42,16 @@ async fn trace(client: &Client, connection: &Connection, owner: &Owner) -> Optio
 }
 
 /// The same name in another namespace, or a similar one in this.
-async fn other(client: &Client, owner: &Owner) -> Option<String> {
-    let records = match Record::list(client, "").await {
+async fn other(client: &Client, owner: &ReleaseId) -> Option<String> {
+    let records = match StoredInventory::list(client, "").await {
         Ok(records) => records,
-        Err(_) => Record::list(client, owner.namespace()).await.ok()?,
+        Err(_) => StoredInventory::list(client, owner.namespace()).await.ok()?,
     };
     let others = || records.iter().flatten().map(|record| &record.owner).filter(|other| *other != owner);
-    let namespaces = some_of(others().filter(|other| other.name() == owner.name()).map(Owner::namespace));
+    let namespaces = some_of(others().filter(|other| other.name() == owner.name()).map(ReleaseId::namespace));
     if !namespaces.is_empty() {
         return Some(format!("-n chooses the namespace, and there is a release of this name in {namespaces}"));
     }
-    let neighbours = others().filter(|other| other.namespace() == owner.namespace()).map(Owner::name);
+    let neighbours = others().filter(|other| other.namespace() == owner.namespace()).map(ReleaseId::name);
     nearest(owner.name(), neighbours).map(|name| format!("did you mean {name:?}?"))
 }

@@ -9,7 +9,7 @@ use clap::Args;
 pub(super) use missing::Missing;
 
 use crate::cluster::{Client, Target};
-use crate::object::manifest::Owner;
+use crate::object::manifest::ReleaseId;
 use crate::release::records::NotFound;
 use crate::words::shell_word;
 
@@ -41,7 +41,7 @@ impl Connection {
     }
 
     /// Runs `work` on one release. If there is no such release, the error is `Missing`.
-    pub fn with_release<T>(&self, name: &str, work: impl AsyncFnOnce(&Client, &Owner) -> Result<T>) -> Result<T> {
+    pub fn with_release<T>(&self, name: &str, work: impl AsyncFnOnce(&Client, &ReleaseId) -> Result<T>) -> Result<T> {
         self.with_client(async |client| match work(client, &self.owner(name, Some(client))?).await {
             Err(error) => Err(Missing::explain(client, self, error.downcast::<NotFound>()?).await.into()),
             done => done,
@@ -56,8 +56,8 @@ impl Connection {
         self.namespace.as_deref().filter(|name| !name.is_empty()).or(fallback).unwrap_or("default")
     }
 
-    pub fn owner(&self, name: &str, client: Option<&Client>) -> Result<Owner> {
-        Owner::new(name, self.namespace(client))
+    pub fn owner(&self, name: &str, client: Option<&Client>) -> Result<ReleaseId> {
+        ReleaseId::new(name, self.namespace(client))
     }
 
     /// A waybill command to suggest, which reaches the same cluster.
@@ -66,7 +66,7 @@ impl Connection {
     }
 
     /// The same for a command on one release.
-    pub fn waybill_on(&self, command: &str, owner: &Owner) -> String {
+    pub fn waybill_on(&self, command: &str, owner: &ReleaseId) -> String {
         self.waybill(&format!("{command} {} -n {}", owner.name(), owner.namespace()))
     }
 

@@ -1,6 +1,6 @@
 //! A plan's warnings, and why it keeps objects.
 
-use crate::object::manifest::{KEEP_POLICY, ObjectId, Owner};
+use crate::object::manifest::{KEEP_POLICY, ObjectId, ReleaseId};
 use crate::release::plan::{KeptBecause, Permission, Warning};
 use crate::words::some_of;
 
@@ -35,7 +35,7 @@ pub fn kept(reason: &KeptBecause) -> String {
         KeptBecause::KeepPolicy => format!("annotated {KEEP_POLICY}: keep"),
         KeptBecause::GivenUp => "given up because of --keep-crds".into(),
         KeptBecause::Skipped => "left out by --skip-crds".into(),
-        KeptBecause::Shared(others) => format!("still owned by {}", Owner::list(others)),
+        KeptBecause::Shared(others) => format!("still owned by {}", ReleaseId::list(others)),
         KeptBecause::TakenByHelm(release) => format!("still owned by Helm release {release}"),
         KeptBecause::NotServed => "its CRD serves no version".into(),
         KeptBecause::Bound => "it is bound, and may hold data".into(),

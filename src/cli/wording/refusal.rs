@@ -1,7 +1,7 @@
 //! The way out of each refusal.
 
 use crate::object::node_ports::PortProblem;
-use crate::release::intent::Occasion;
+use crate::release::intent::Operation;
 use crate::release::plan::{Reason, Refusal, Refusals};
 use crate::words::shell_word;
 
@@ -20,10 +20,10 @@ fn help(reason: &Reason) -> Option<String> {
         Reason::MissingNamespace { is_home: true, .. } => "pass --create-namespace to create it",
         Reason::MissingNamespace { .. } => "create it, or add a Namespace to the package",
         Reason::NodePort(PortProblem::OutOfRange(_)) => NODE_PORT_RANGE,
-        Reason::NotOwned { occasion: Some(Occasion::Uninstall), .. } => {
+        Reason::NotOwned { operation: Some(Operation::Uninstall), .. } => {
             "they have the names of hooks: remove them, or pass --no-hooks"
         }
-        Reason::NotOwned { occasion: Some(Occasion::Test), .. } => {
+        Reason::NotOwned { operation: Some(Operation::Test), .. } => {
             "they have the names of tests: remove them, or leave those out with --filter"
         }
         Reason::NotOwned { .. } => "pass --take-ownership to take them over",

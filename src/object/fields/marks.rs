@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::object::manifest::{HELM_RELEASE_NAME, HELM_RELEASE_NAMESPACE, MANAGED_BY_LABEL, Object, Owner};
+use crate::object::manifest::{HELM_RELEASE_NAME, HELM_RELEASE_NAMESPACE, MANAGED_BY_LABEL, Object, ReleaseId};
 
 /// The merge patch that puts the release's marks in place of Helm's.
-pub fn marking(object: &Object, owner: &Owner) -> Value {
+pub fn marking(object: &Object, owner: &ReleaseId) -> Value {
     let (metadata, label) = (&object.body["metadata"], owner.label(&object.id).0);
     let of = |map: &str, keys: [&str; 2]| Value::from_iter(keys.map(|key| (key, metadata[map][key].clone())));
     let (labels, annotations) =
@@ -14,7 +14,7 @@ pub fn marking(object: &Object, owner: &Owner) -> Value {
 }
 
 /// `live` as that patch leaves it.
-pub fn marked(mut live: Value, object: &Object, owner: &Owner) -> Value {
+pub fn marked(mut live: Value, object: &Object, owner: &ReleaseId) -> Value {
     let patch = marking(object, owner);
     for map in ["labels", "annotations"] {
         let mut entries = live["metadata"][map].as_object().cloned().unwrap_or_default();

@@ -1,21 +1,21 @@
 //! Field ownership: reading and rewriting an object's `managedFields`.
 
+mod ignored_fields;
 mod marks;
 mod set;
 mod stored;
 mod takeover;
 mod whole;
-mod yielding;
 
 use serde_json::{Value, json};
 
-use crate::object::manifest::{ObjectId, Owner, items, text};
+use crate::object::manifest::{ObjectId, ReleaseId, items, text};
+pub use ignored_fields::without_ignored_fields;
 pub use marks::{marked, marking};
 pub use set::present_in;
 pub use stored::{is_part_of, is_stored_as_rendered};
 pub use takeover::{LAST_APPLIED, Takeover};
 pub use whole::{as_applied, may_diverge, replacing_content, with_others};
-pub use yielding::yield_to_others;
 
 /// An object's entries, one for each manager.
 pub fn entries(object: &Value) -> &[Value] {
@@ -29,7 +29,7 @@ pub fn applied_by<'a>(object: &'a Value, manager: &str) -> &'a Value {
 }
 
 /// The body that applies the release's fields of `live` again, if the object has not changed since it was read.
-pub fn as_last_applied(live: &Value, owner: &Owner) -> Value {
+pub fn as_last_applied(live: &Value, owner: &ReleaseId) -> Value {
     let mut body = set::extract(applied_by(live, owner.manager()), live);
     if body.is_object() {
         ["apiVersion", "kind"].into_iter().for_each(|key| body[key] = live[key].clone());
@@ -46,7 +46,7 @@ pub fn managers_of<'a>(object: &'a Value, path: &[&str]) -> Vec<&'a str> {
 }
 
 /// Roughly what applying `desired` makes of `live`, for when the server cannot be asked.
-pub fn predict_apply(live: &Value, desired: &Value, owner: &Owner) -> Value {
+pub fn predict_apply(live: &Value, desired: &Value, owner: &ReleaseId) -> Value {
     let mut theirs = json!({});
     let others = entries(live).iter().filter(|entry| entry["manager"] != owner.manager());
     others.for_each(|entry| set::add(&mut theirs, &entry["fieldsV1"]));
@@ -88,7 +88,7 @@ pub fn overridden(before: &Value, after: &Value, ours: &str) -> Vec<String> {
 }
 
 /// The merge patch by which a release lets go of an object and leaves its content alone.
-pub fn letting_go(id: &ObjectId, live: &Value, owner: &Owner) -> Value {
+pub fn letting_go(id: &ObjectId, live: &Value, owner: &ReleaseId) -> Value {
     let others = entries(live).iter().filter(|entry| entry["manager"] != owner.manager()).cloned().collect();
     let mut patch = replacing_entries(live, others);
     patch["metadata"]["labels"][owner.label(id).0] = Value::Null;
@@ -96,7 +96,7 @@ pub fn letting_go(id: &ObjectId, live: &Value, owner: &Owner) -> Value {
 }
 
 /// The entry by which a release owns these fields.
-fn applied_entry(live: &Value, owner: &Owner, fields: Value) -> Value {
+fn applied_entry(live: &Value, owner: &ReleaseId, fields: Value) -> Value {
     json!({
         "manager": owner.manager(),
         "operation": "Apply",

@@ -6,7 +6,7 @@
 use serde_json::{Value, json};
 
 use super::{applied_by, entries, replacing_entries, set};
-use crate::object::manifest::{Owner, text};
+use crate::object::manifest::{ReleaseId, text};
 
 /// Where kubectl keeps what it applied last.
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -30,15 +30,15 @@ const DEPLOYERS: [&str; 13] = [
 /// The fields that pass to a release, and the entries that stay with others.
 pub struct Takeover<'a> {
     live: &'a Value,
-    owner: &'a Owner,
+    owner: &'a ReleaseId,
     inherited: Value,
     others: Vec<Value>,
 }
 
 impl<'a> Takeover<'a> {
     /// With `shared`, other releases stay owners.
-    pub fn new(live: &'a Value, owner: &'a Owner, shared: bool) -> Self {
-        let is_release = |entry: &Value| Owner::from_manager(text(&entry["manager"])).is_some();
+    pub fn new(live: &'a Value, owner: &'a ReleaseId, shared: bool) -> Self {
+        let is_release = |entry: &Value| ReleaseId::from_manager(text(&entry["manager"])).is_some();
         let is_deployer = |entry: &Value| DEPLOYERS.contains(&text(&entry["manager"])) || is_release(entry);
         let main = || entries(live).iter().filter(|entry| entry.get("subresource").is_none());
         // A tool that we do not know is told by owning the most.

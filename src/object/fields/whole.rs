@@ -6,10 +6,10 @@
 use serde_json::{Value, json};
 
 use super::{applied_by, entries, replacing_entries, set};
-use crate::object::manifest::{Owner, items, text};
+use crate::object::manifest::{ReleaseId, items, text};
 
 /// Whether the result of an apply may differ from what a first install gives.
-pub fn may_diverge(before: &Value, after: &Value, rendered: &Value, owner: &Owner) -> bool {
+pub fn may_diverge(before: &Value, after: &Value, rendered: &Value, owner: &ReleaseId) -> bool {
     let (old, new) = (applied_by(before, owner.manager()), applied_by(after, owner.manager()));
     let is_unfinished =
         entries(before).iter().any(|entry| entry["manager"] == owner.manager() && entry["operation"] != "Apply");
@@ -17,7 +17,7 @@ pub fn may_diverge(before: &Value, after: &Value, rendered: &Value, owner: &Owne
 }
 
 /// The merge patch that makes one applied set of the release's entries, after a create or a replacement.
-pub fn as_applied(live: &Value, rendered: &Value, owner: &Owner) -> Value {
+pub fn as_applied(live: &Value, rendered: &Value, owner: &ReleaseId) -> Value {
     let (ours, mut others): (Vec<_>, Vec<_>) =
         entries(live).iter().cloned().partition(|it| it["manager"] == owner.manager());
     let mut fields = json!({});
@@ -26,7 +26,8 @@ pub fn as_applied(live: &Value, rendered: &Value, owner: &Owner) -> Value {
     replacing_entries(live, others)
 }
 
-/// Whether an emptied map became a null, a list grew past the rendered one, or a default rests on an image that changed.
+/// Whether an emptied map became a null, a list grew past the rendered one, a cleared text stayed, or a default rests
+/// on an image that changed.
 fn is_distorted(rendered: &Value, before: &Value, after: &Value) -> bool {
     match rendered {
         Value::Object(fields) => {
@@ -55,12 +56,13 @@ fn is_distorted(rendered: &Value, before: &Value, after: &Value) -> bool {
                     .enumerate()
                     .any(|it| is_distorted(it.1, &before[twin(before, it)], &after[twin(after, it)]))
         }
-        _ => false,
+        // An empty `serviceAccountName` is filled in again from its old alias, `serviceAccount`.
+        _ => (rendered.is_null() || *rendered == "") && !text(after).is_empty() && after == before,
     }
 }
 
 /// `rendered` with the fields of `live` that others own, with or without those of hand edits.
-pub fn with_others(live: &Value, rendered: &Value, owner: &Owner, keeps_edits: bool) -> Value {
+pub fn with_others(live: &Value, rendered: &Value, owner: &ReleaseId, keeps_edits: bool) -> Value {
     let (mut whole, mut owned) = (rendered.clone(), json!({}));
     for entry in entries(live) {
         set::add(&mut owned, &entry["fieldsV1"]);

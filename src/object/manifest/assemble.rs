@@ -7,7 +7,9 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use serde_json::Value;
 
-use super::{GroupKind, HOOK_ANNOTATION, Hook, Moment, Object, ObjectId, Owner, Scope, built_in, normalize, text};
+use super::{
+    GroupKind, HOOK_ANNOTATION, Hook, HookEvent, Object, ObjectId, ReleaseId, Scope, built_in, normalize, text,
+};
 
 /// One YAML document, before it is known to be an object.
 #[derive(Clone, Debug, PartialEq)]
@@ -70,7 +72,7 @@ impl Assembled {
 /// A kind's scope comes from the set's own CRDs, else from `discovered`, else from the built-in kinds.
 pub fn assemble(
     documents: Vec<Document>,
-    owner: &Owner,
+    owner: &ReleaseId,
     discovered: &dyn Fn(&GroupKind) -> Option<Scope>,
 ) -> Assembled {
     let mut flat = Vec::new();
@@ -100,8 +102,8 @@ pub fn assemble(
         }
         problems.extend(causes.iter().map(|cause| format!("{source}: {}: {cause}", object.id)));
         if let Some(events) = object.annotation(HOOK_ANNOTATION) {
-            match Moment::parse_all(events) {
-                Some(moments) => hooks.push(Hook { object, moments }),
+            match HookEvent::parse_all(events) {
+                Some(events) => hooks.push(Hook { object, events }),
                 None => unknown_hooks.push(format!(
                     "{} ({source}) is left out, since {HOOK_ANNOTATION}: {events:?} names an unknown event",
                     object.id

@@ -10,7 +10,7 @@ pub const HOOK_ANNOTATION: &str = "helm.sh/hook";
 /// When a hook runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Moment {
+pub enum HookEvent {
     PreInstall,
     PostInstall,
     PreUpgrade,
@@ -23,7 +23,7 @@ pub enum Moment {
     Test,
 }
 
-impl Moment {
+impl HookEvent {
     /// The events in a hook annotation. Helm ignores an object that names an unknown one, so that gives `None`.
     pub fn parse_all(annotation: &str) -> Option<Vec<Self>> {
         annotation.split(',').map(|name| serde_json::from_value(name.trim().to_lowercase().into()).ok()).collect()
@@ -36,7 +36,7 @@ pub struct Hook {
     /// What is created.
     pub object: Object,
     /// When.
-    pub moments: Vec<Moment>,
+    pub events: Vec<HookEvent>,
 }
 
 /// When a hook's object is deleted.
@@ -74,7 +74,7 @@ impl Hook {
 
     /// Whether it belongs to installing or upgrading, and not only to a test, a rollback or an uninstall.
     pub fn deploys(&self) -> bool {
-        use Moment::{PostInstall, PostUpgrade, PreInstall, PreUpgrade};
-        self.moments.iter().any(|moment| matches!(moment, PreInstall | PostInstall | PreUpgrade | PostUpgrade))
+        use HookEvent::{PostInstall, PostUpgrade, PreInstall, PreUpgrade};
+        self.events.iter().any(|event| matches!(event, PreInstall | PostInstall | PreUpgrade | PostUpgrade))
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::{GroupKind, ObjectId, Owner};
+use super::{GroupKind, ObjectId, ReleaseId};
 
 /// A live object's metadata. It has no `Debug`, since kubectl's annotation can hold a Secret's values.
 #[derive(Clone, Default, Deserialize)]
@@ -56,7 +56,7 @@ impl Meta {
     }
 
     /// Whether it carries the release's field manager.
-    pub fn is_owned_by(&self, owner: &Owner) -> bool {
+    pub fn is_owned_by(&self, owner: &ReleaseId) -> bool {
         self.managers().any(|manager| manager == owner.manager())
     }
 
@@ -66,13 +66,13 @@ impl Meta {
     }
 
     /// Makes it read as it will once the release has adopted the object.
-    pub fn presume_owned_by(&mut self, owner: &Owner) {
+    pub fn presume_owned_by(&mut self, owner: &ReleaseId) {
         self.managed_fields.push(Manager { manager: owner.manager().into() });
     }
 
     /// The other releases whose field managers it carries.
-    pub fn other_owners(&self, owner: &Owner) -> Vec<Owner> {
-        self.managers().filter(|manager| *manager != owner.manager()).filter_map(Owner::from_manager).collect()
+    pub fn other_owners(&self, owner: &ReleaseId) -> Vec<ReleaseId> {
+        self.managers().filter(|manager| *manager != owner.manager()).filter_map(ReleaseId::from_manager).collect()
     }
 
     /// The tool that keeps reconciling it, by the marks that it leaves.

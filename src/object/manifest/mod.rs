@@ -8,17 +8,17 @@ mod meta;
 mod normalize;
 mod object;
 mod order;
-mod owner;
+mod release_id;
 mod served;
 
 pub use assemble::{Assembled, Document, Set, assemble};
 pub use built_in::{built_in_apis, is_built_in};
-pub use hook::{Cleanup, HOOK_ANNOTATION, Hook, Moment};
+pub use hook::{Cleanup, HOOK_ANNOTATION, Hook, HookEvent};
 pub use id::{GroupKind, ObjectId, Scope};
 pub use meta::{KEEP_POLICY, Meta, OwnerReference, has_keep_policy};
 pub use object::{Object, items, text};
 pub use order::Stage;
-pub use owner::{
-    APPLYSET_LABEL, HELM_RELEASE_NAME, HELM_RELEASE_NAMESPACE, HOUSEKEEPER, MANAGED_BY_LABEL, Owner, is_dns_label,
+pub use release_id::{
+    APPLYSET_LABEL, HELM_RELEASE_NAME, HELM_RELEASE_NAMESPACE, HOUSEKEEPER, MANAGED_BY_LABEL, ReleaseId, is_dns_label,
 };
 pub use served::Served;

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use sha2::Sha256;
 
 use super::{may_restart, references, rolls_by_default};
-use crate::object::manifest::{Object, ObjectId, Owner};
+use crate::object::manifest::{Object, ObjectId, ReleaseId};
 
 fn is_stamped(object: &Object) -> bool {
     may_restart(object) && rolls_by_default(object) && object.body["spec"]["template"]["metadata"].is_object()
@@ -63,12 +63,12 @@ pub fn annotate(workload: &mut Value, digests: &Annotations) {
 }
 
 /// The Secret that holds a release's key.
-pub fn key_id(owner: &Owner) -> ObjectId {
+pub fn key_id(owner: &ReleaseId) -> ObjectId {
     ObjectId::new("", "Secret", owner.namespace(), &format!("waybill-{}-key", owner.name()))
 }
 
 /// That Secret, as one more object of the set, which so is written before the workloads and pruned like any other.
-pub fn key_secret(owner: &Owner, key: &[u8]) -> Object {
+pub fn key_secret(owner: &ReleaseId, key: &[u8]) -> Object {
     let id = key_id(owner);
     let body = json!({
         "apiVersion": "v1",

@@ -7,9 +7,9 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::{Metadata, Package, base_name, ignore, is_crd_file, is_hidden, is_manifest};
 use crate::advice::Advice;
-use crate::package::source::{self, Allowance, File, Folder};
+use crate::package::source::{self, File, Folder, ReadLimit};
 use crate::package::values;
-use crate::syntax::yaml::Room;
+use crate::syntax::yaml::SizeLimit;
 
 /// How deeply subcharts may nest. An archive can hold itself.
 const MAX_NESTING: usize = 16;
@@ -22,23 +22,23 @@ impl Package {
 
     /// The same, and `listed` sees a chart's files before its values are read.
     pub fn load_with(path: &Path, listed: impl Fn(&[File])) -> Result<Self> {
-        let allowance = &Allowance::default();
+        let limit = &ReadLimit::default();
         let chart = |files: Vec<File>| {
             listed(&files);
-            Self::top(files, allowance)
+            Self::top(files, limit)
         };
         if source::is_stdin(path) || !path.is_dir() {
             let file = File::read(path)?;
             if !source::is_archive(&file)? {
                 return Ok(Self::plain(vec![file]));
             }
-            return chart(source::unpack(&file, allowance)?);
+            return chart(source::unpack(&file, limit)?);
         }
         let is_chart = path.join("Chart.yaml").exists() || path.join("templates").is_dir();
         let Folder { files, escapes } = if is_chart {
-            read_chart_folder(path, allowance)?
+            read_chart_folder(path, limit)?
         } else {
-            source::read_folder(path, allowance, &|name, is_folder| {
+            source::read_folder(path, limit, &|name, is_folder| {
                 !is_hidden(name) && (is_folder || is_manifest(name) || is_kustomization(name))
             })?
         };
@@ -64,14 +64,14 @@ impl Package {
 
     /// Sorts the files of a package with templates into their roles.
     pub fn from_files(files: Vec<File>) -> Result<Self> {
-        Self::top(files, &Allowance::default())
+        Self::top(files, &ReadLimit::default())
     }
 
-    fn top(files: Vec<File>, allowance: &Allowance) -> Result<Self> {
-        Self::nested(files, allowance, &mut { Room::VALUES }, 0)
+    fn top(files: Vec<File>, limit: &ReadLimit) -> Result<Self> {
+        Self::nested(files, limit, &mut { SizeLimit::VALUES }, 0)
     }
 
-    fn nested(files: Vec<File>, allowance: &Allowance, room: &mut Room, depth: usize) -> Result<Self> {
+    fn nested(files: Vec<File>, limit: &ReadLimit, room: &mut SizeLimit, depth: usize) -> Result<Self> {
         let find = |path: &str| files.iter().find(|file| &*file.path == path);
         let metadata = find("Chart.yaml").map(|chart| Metadata::read(chart, find("requirements.yaml"))).transpose()?;
         ensure!(metadata.is_some() || depth == 0, "Chart.yaml is missing");
@@ -92,7 +92,7 @@ impl Package {
                 (_, Some(inside)) if inside.starts_with(['_', '.']) => {}
                 (_, Some(inside)) if !inside.ends_with(".prov") => match inside.split_once('/') {
                     Some((folder, path)) => nested.entry(folder).or_default().push(file.renamed(path)),
-                    None if inside.ends_with(".tgz") => drop(nested.insert(inside, source::unpack(file, allowance)?)),
+                    None if inside.ends_with(".tgz") => drop(nested.insert(inside, source::unpack(file, limit)?)),
                     None => {}
                 },
                 (path, _) => {
@@ -107,7 +107,7 @@ impl Package {
             ensure!(depth < MAX_NESTING, "subcharts nest more than {MAX_NESTING} levels deep");
             package
                 .subcharts
-                .push(Self::nested(files, allowance, room, depth + 1).with_context(|| format!("charts/{name}"))?);
+                .push(Self::nested(files, limit, room, depth + 1).with_context(|| format!("charts/{name}"))?);
         }
         package.templates.sort_by(|a, b| a.path.cmp(&b.path));
         package.files.sort_by(|a, b| a.path.cmp(&b.path));
@@ -115,9 +115,9 @@ impl Package {
     }
 }
 
-pub(super) fn read_chart_folder(path: &Path, allowance: &Allowance) -> Result<Folder> {
+pub(super) fn read_chart_folder(path: &Path, limit: &ReadLimit) -> Result<Folder> {
     let ignore = ignore::Ignore::read(path)?;
-    let mut folder = source::read_folder(path, allowance, &|name, is_folder| ignore.admits(name, is_folder))?;
+    let mut folder = source::read_folder(path, limit, &|name, is_folder| ignore.admits(name, is_folder))?;
     // The rules were read even if they leave themselves out.
     if !ignore.admits(ignore::FILE, false) {
         folder.escapes.extend(ignore::escape(path));

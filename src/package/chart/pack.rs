@@ -9,7 +9,7 @@ use flate2::write::GzEncoder;
 use super::Package;
 use super::load::{describe_escapes, read_chart_folder};
 use crate::advice::Advice;
-use crate::package::source::{Allowance, File};
+use crate::package::source::{File, ReadLimit};
 use crate::package::values::Value;
 use crate::syntax::semver::Version;
 use crate::syntax::yaml;
@@ -40,7 +40,7 @@ impl Versions {
     }
 
     fn pack_folder(&self, folder: &Path) -> Result<Packed> {
-        let found = read_chart_folder(folder, &Allowance::default())?;
+        let found = read_chart_folder(folder, &ReadLimit::default())?;
         let (mut files, warnings) = (found.files, describe_escapes(found.escapes));
         // Tools that stream an archive expect the metadata first.
         files.sort_by_key(|file| &*file.path != "Chart.yaml");

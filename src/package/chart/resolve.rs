@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use super::fields::as_helm_reads;
 use super::{Dependency, Package};
 use crate::package::values::{self, Layer, Map, Value};
-use crate::syntax::yaml::Room;
+use crate::syntax::yaml::SizeLimit;
 
 /// Aliases multiply from level to level, so a small package can stand for a huge release.
 const MAX_CHARTS: usize = 5000;
@@ -56,12 +56,12 @@ impl<'p> Chart<'p> {
             total(package, &|chart| chart.templates.len() + chart.files.len()) <= MAX_FILES,
             "with its aliases, the package is over the limit of {MAX_FILES} files"
         );
-        { Room::VALUES }.take(total(package, &|chart| values::weight_of(&chart.metadata.fields)))?;
+        { SizeLimit::VALUES }.take(total(package, &|chart| values::weight_of(&chart.metadata.fields)))?;
         let mut chart = Self::unresolved(package, package.name(), package.name().into());
         chart.apply_aliases();
         let switches = if has_switches(package, given) { values::resolve(&chart, given.clone())? } else { Value::Null };
         chart.drop_disabled(Some(&switches), switches.get("tags"));
-        chart.import_values(&mut { Room::VALUES })?;
+        chart.import_values(&mut { SizeLimit::VALUES })?;
         let values = values::resolve(&chart, given.clone())?;
         Ok((chart, values))
     }
@@ -156,7 +156,7 @@ impl<'p> Chart<'p> {
     }
 
     /// A chart that lists dependencies takes their defaults, and what it imports from them, among its own.
-    fn import_values(&mut self, room: &mut Room) -> Result<()> {
+    fn import_values(&mut self, room: &mut SizeLimit) -> Result<()> {
         self.subcharts.iter_mut().try_for_each(|chart| chart.import_values(room))?;
         if self.dependencies.is_empty() {
             return Ok(());

@@ -10,7 +10,7 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use super::to_yaml;
-use crate::object::manifest::{Object, ObjectId, Owner};
+use crate::object::manifest::{Object, ObjectId, ReleaseId};
 use crate::package::source::write_atomically;
 use crate::syntax::yaml;
 
@@ -19,7 +19,7 @@ const INDEX: &str = "kustomization.yaml";
 /// Writes the files and removes those of objects that are gone. Returns how many it removed.
 ///
 /// Each file starts with a line that names the release. A file without that line is never changed or removed.
-pub fn write(folder: &Path, owner: &Owner, objects: &[Object]) -> Result<usize> {
+pub fn write(folder: &Path, owner: &ReleaseId, objects: &[Object]) -> Result<usize> {
     let mark = format!("# Written by waybill for release {}/{}. Do not edit.", owner.namespace(), owner.name());
     let mut files = BTreeMap::<String, (String, bool)>::new();
     for object in objects {

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::object::manifest::{Cleanup, HOOK_ANNOTATION, Hook, KEEP_POLICY, Moment, Object, ObjectId, Set};
+use crate::object::manifest::{Cleanup, HOOK_ANNOTATION, Hook, HookEvent, KEEP_POLICY, Object, ObjectId, Set};
 
 const ARGO_HOOK: &str = "argocd.argoproj.io/hook";
 const ARGO_OPTIONS: &str = "argocd.argoproj.io/sync-options";
@@ -10,11 +10,11 @@ const ARGO_OPTIONS: &str = "argocd.argoproj.io/sync-options";
 const TOO_LARGE_TO_COPY: usize = 250_000;
 
 /// Who applies the output.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Consumer {
-    /// Argo CD, with waybill as its plugin
+    /// Argo CD, with waybill as its plugin.
     Argocd,
-    /// Flux's kustomize-controller
+    /// Flux's kustomize-controller.
     Flux,
 }
 
@@ -50,12 +50,12 @@ pub fn adapt(set: Set, consumer: Option<Consumer>, allow_prune: bool) -> (Vec<Ob
 }
 
 fn is_wanted(hook: &Hook, consumer: Option<Consumer>) -> bool {
-    let runs_at = |moments: &[Moment]| hook.moments.iter().any(|moment| moments.contains(moment));
+    let runs_at = |events: &[HookEvent]| hook.events.iter().any(|event| events.contains(event));
     match consumer {
         None => hook.deploys(),
-        Some(Consumer::Argocd) => hook.deploys() || runs_at(&[Moment::PreDelete, Moment::PostDelete]),
+        Some(Consumer::Argocd) => hook.deploys() || runs_at(&[HookEvent::PreDelete, HookEvent::PostDelete]),
         // Flux applies everything at once, at the first install too.
-        Some(Consumer::Flux) => runs_at(&[Moment::PreInstall, Moment::PostInstall]),
+        Some(Consumer::Flux) => runs_at(&[HookEvent::PreInstall, HookEvent::PostInstall]),
     }
 }
 

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use anyhow::{Result, bail, ensure};
 
-use crate::object::manifest::{HOOK_ANNOTATION, Moment, text};
+use crate::object::manifest::{HOOK_ANNOTATION, HookEvent, text};
 use crate::package::render::{Content, Piece, Rendering, Verbatim};
 use crate::package::source::Pattern;
 use crate::parallel;
@@ -73,8 +73,8 @@ pub fn entries<'a>(rendering: &'a Rendering, selection: &Selection) -> Result<Ve
 fn ranked_entries<'a>(Piece { source, content }: &'a Piece, selection: &Selection) -> Result<Vec<(Rank, Entry<'a>)>> {
     let mut ranked = Vec::new();
     let mut add = |entry: Entry<'a>, kind: &str, hook: Option<&str>| {
-        let wanted = hook.map(Moment::parse_all).is_none_or(|moments| {
-            moments.is_some_and(|moments| selection.hooks && (selection.tests || !moments.contains(&Moment::Test)))
+        let wanted = hook.map(HookEvent::parse_all).is_none_or(|events| {
+            events.is_some_and(|events| selection.hooks && (selection.tests || !events.contains(&HookEvent::Test)))
         });
         if wanted {
             ranked.push(((hook.is_some(), rank(kind), kind.to_owned()), entry));

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::redact;
 use crate::package::chart::Metadata;
-use crate::package::source::{self, Allowance, File};
+use crate::package::source::{self, File, ReadLimit};
 
 /// A `.tgz` and what is in it.
 pub struct Archive {
@@ -27,7 +27,7 @@ impl Archive {
     /// Unpacks it in memory.
     pub fn open(packed: File) -> Result<Self> {
         ensure!(source::is_archive(&packed)?, "{} is not a chart archive", packed.path);
-        let files = source::unpack(&packed, &Allowance::default())?;
+        let files = source::unpack(&packed, &ReadLimit::default())?;
         let find = |path: &str| files.iter().find(|file| &*file.path == path);
         let chart = find("Chart.yaml").with_context(|| format!("{} has no Chart.yaml", packed.path))?;
         let metadata = Metadata::read(chart, find("requirements.yaml")).with_context(|| packed.path.to_string())?;

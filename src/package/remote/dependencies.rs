@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::archive::archives_in;
 use super::lock::{Lock, Pin};
-use super::repository::Shelf;
+use super::repository::OpenIndex;
 use super::{Access, Archive, Repositories, Repository, Settings, Wanted, oci, redact};
 use crate::advice::Advice;
 use crate::object::manifest::text;
@@ -93,7 +93,11 @@ impl Vendoring<'_> {
     }
 
     /// Reads each index once, however many charts come from it.
-    async fn open_repositories<'p>(&self, pins: &'p [Pin], added: &Repositories) -> Result<BTreeMap<&'p str, Shelf>> {
+    async fn open_repositories<'p>(
+        &self,
+        pins: &'p [Pin],
+        added: &Repositories,
+    ) -> Result<BTreeMap<&'p str, OpenIndex>> {
         let mut charts = BTreeMap::<&str, Vec<&str>>::new();
         for pin in pins.iter().filter(|pin| super::is_url(&pin.repository)) {
             charts.entry(&pin.repository).or_default().push(&pin.name);
@@ -111,7 +115,7 @@ impl Vendoring<'_> {
     async fn obtain(
         &self,
         pin: &Pin,
-        shelves: &BTreeMap<&str, Shelf>,
+        shelves: &BTreeMap<&str, OpenIndex>,
         warnings: &RefCell<Vec<String>>,
     ) -> Result<(Pin, Option<Archive>)> {
         let Pin { name, repository, version: range } = pin;

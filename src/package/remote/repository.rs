@@ -53,14 +53,14 @@ impl Repository {
     }
 
     /// Reads the entries of some charts, from the cached index unless there is none or `refresh` is set.
-    pub(super) async fn open(&self, charts: &[&str], refresh: bool, settings: &Settings) -> Result<Shelf> {
+    pub(super) async fn open(&self, charts: &[&str], refresh: bool, settings: &Settings) -> Result<OpenIndex> {
         let (server, read) = (self.server()?, |file: &File| Index::of_charts(file, charts));
         let cached = if refresh { None } else { self.cached(settings) };
         let (index, is_cached) = match cached {
             Some(file) => (read(&file)?, true),
             None => (self.download(&server, read, settings).await?, false),
         };
-        Ok(Shelf { server, index, is_cached })
+        Ok(OpenIndex { server, index, is_cached })
     }
 
     fn server(&self) -> Result<Server> {
@@ -93,13 +93,13 @@ impl Repository {
 }
 
 /// Some charts of a repository, ready to be downloaded.
-pub(super) struct Shelf {
+pub(super) struct OpenIndex {
     server: Server,
     index: Index,
     is_cached: bool,
 }
 
-impl Shelf {
+impl OpenIndex {
     /// The version that fits best, as the index spells it, and its archive.
     pub async fn take(&self, name: &str, wanted: &Wanted, settings: &Settings) -> Result<(String, Archive)> {
         let advice = self.is_cached.then_some(Advice::UpdateRepositories);

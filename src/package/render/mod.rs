@@ -17,14 +17,14 @@ pub use rendering::{Content, Piece, Rendering, Trace, Verbatim};
 pub use varying::varying;
 
 use crate::object::crd::Definition;
-use crate::object::manifest::Owner;
+use crate::object::manifest::ReleaseId;
 use crate::package::chart::{Chart, Package};
 use crate::package::values::{self, Map};
 use crate::parallel;
 use crate::syntax::diagnostic::Diagnostic;
 use crate::syntax::redact::Redactor;
 use crate::syntax::semver::{Constraint, Version};
-use crate::syntax::yaml::Room;
+use crate::syntax::yaml::SizeLimit;
 
 /// Answers the `lookup` function.
 pub trait Lookup {
@@ -41,7 +41,7 @@ pub fn listed<'v>(name: &str, answer: &'v mut serde_json::Value) -> Option<&'v m
 #[derive(Clone)]
 pub struct Context<'a> {
     /// The release.
-    pub owner: &'a Owner,
+    pub owner: &'a ReleaseId,
     /// What the cluster offers.
     pub capabilities: Capabilities,
     /// Whether the release exists already.
@@ -69,7 +69,7 @@ pub enum Digests<'a> {
 
 impl<'a> Context<'a> {
     /// For a first install, with no cluster to ask.
-    pub fn offline(owner: &'a Owner, capabilities: Capabilities) -> Self {
+    pub fn offline(owner: &'a ReleaseId, capabilities: Capabilities) -> Self {
         Self {
             owner,
             capabilities,
@@ -127,7 +127,7 @@ impl Loaded {
         }
         if context.lookup.is_some() && !self.package.is_plain {
             // Helm installs `crds/` before it renders, so charts count on seeing those kinds.
-            let crds = Verbatim::documents(&verbatim, &mut { Room::DOCUMENTS })?;
+            let crds = Verbatim::documents(&verbatim, &mut { SizeLimit::DOCUMENTS })?;
             crds.into_iter().flatten().for_each(|crd| context.capabilities.add(Definition(crd)));
         }
         let context = &context;

@@ -6,12 +6,12 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::{Call, crd_files};
-use crate::object::manifest::{self, Document, GroupKind, Owner, Scope, Set};
+use crate::object::manifest::{self, Document, GroupKind, ReleaseId, Scope, Set};
 use crate::package::source::File;
 use crate::parallel;
 use crate::syntax::diagnostic::Diagnostic;
 use crate::syntax::gotemplate::{Forms, Mark};
-use crate::syntax::yaml::{self, Room};
+use crate::syntax::yaml::{self, SizeLimit};
 
 /// The output of one Go template, or one object of a Jinja template.
 #[derive(Clone, Debug, PartialEq)]
@@ -46,7 +46,7 @@ impl Verbatim {
     }
 
     /// The documents of each file.
-    pub(super) fn documents<'a>(files: &'a [Self], room: &mut Room) -> Result<Vec<&'a [Value]>> {
+    pub(super) fn documents<'a>(files: &'a [Self], room: &mut SizeLimit) -> Result<Vec<&'a [Value]>> {
         let unparsed = files.iter().filter(|file| file.parsed.get().is_none());
         let bytes = unparsed.map(|Self { file, .. }| Ok(file.bytes()?.len())).sum::<Result<_>>()?;
         parse_each(files, bytes, room, |Self { file, parsed }, room| {
@@ -63,8 +63,8 @@ impl Verbatim {
 fn parse_each<'a, T: Sync, R: Send>(
     texts: &'a [T],
     bytes: usize,
-    room: &mut Room,
-    parse: impl Fn(&'a T, &mut Room) -> Result<R> + Sync,
+    room: &mut SizeLimit,
+    parse: impl Fn(&'a T, &mut SizeLimit) -> Result<R> + Sync,
 ) -> Result<Vec<R>> {
     let shared = Mutex::new(room);
     let room = || shared.lock().unwrap_or_else(PoisonError::into_inner);
@@ -111,7 +111,7 @@ impl Rendering {
     /// The owned, ordered set, and all warnings. `scope` tells what a cluster knows about a kind.
     pub fn into_set(
         mut self,
-        owner: &Owner,
+        owner: &ReleaseId,
         scope: &dyn Fn(&GroupKind) -> Option<Scope>,
     ) -> Result<(Set, Vec<String>)> {
         let warnings = std::mem::take(&mut self.warnings);
@@ -121,7 +121,7 @@ impl Rendering {
 
     /// Every document that counts, parsed, and a note on each that another replaced.
     pub fn into_documents(self) -> Result<(Vec<Document>, Vec<String>)> {
-        let (mut documents, mut room) = (Vec::new(), Room::DOCUMENTS);
+        let (mut documents, mut room) = (Vec::new(), SizeLimit::DOCUMENTS);
         let from = |source: Arc<str>, bodies: Vec<Value>| {
             bodies.into_iter().map(move |body| Document { source: source.clone(), body })
         };
@@ -148,7 +148,7 @@ impl Piece {
         if let Content::Text(text) = &self.content { text } else { "" }
     }
 
-    fn parse(&self, room: &mut Room) -> Result<Vec<Value>> {
+    fn parse(&self, room: &mut SizeLimit) -> Result<Vec<Value>> {
         let mut bodies = Vec::new();
         for document in Self::documents(self.text()) {
             bodies

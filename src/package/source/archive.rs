@@ -5,7 +5,7 @@ use std::io::Read;
 use anyhow::{Context, Result, ensure};
 use flate2::bufread::MultiGzDecoder;
 
-use super::{Allowance, File, MAX_ENTRIES};
+use super::{File, MAX_ENTRIES, ReadLimit};
 
 /// Bounds what is inflated without being kept: headers, long names and skipped entries.
 const MAX_INFLATED: u64 = 256 << 20;
@@ -16,11 +16,11 @@ pub fn is_archive(file: &File) -> Result<bool> {
 }
 
 /// The files of a `.tgz`, without the folder that holds them all. No path leads outside it, and links are left out.
-pub fn unpack(archive: &File, allowance: &Allowance) -> Result<Vec<File>> {
-    files(archive.bytes()?, allowance).with_context(|| format!("cannot unpack {}", archive.path))
+pub fn unpack(archive: &File, limit: &ReadLimit) -> Result<Vec<File>> {
+    files(archive.bytes()?, limit).with_context(|| format!("cannot unpack {}", archive.path))
 }
 
-fn files(gzipped: &[u8], allowance: &Allowance) -> Result<Vec<File>> {
+fn files(gzipped: &[u8], limit: &ReadLimit) -> Result<Vec<File>> {
     let mut tar = tar::Archive::new(MultiGzDecoder::new(gzipped).take(MAX_INFLATED));
     let mut files = Vec::new();
     for (index, entry) in tar.entries()?.enumerate() {
@@ -36,7 +36,7 @@ fn files(gzipped: &[u8], allowance: &Allowance) -> Result<Vec<File>> {
         // macOS adds a `._` file beside each file that has extended attributes.
         if parts.len() > 1 && !parts[parts.len() - 1].starts_with("._") {
             let size = entry.size();
-            let bytes = allowance.read(entry, size)?;
+            let bytes = limit.read(entry, size)?;
             ensure!(bytes.len() as u64 == size, "it ends in the middle of {path:?}");
             files.push(File::new(&parts[1..].join("/"), bytes));
         }

@@ -13,15 +13,15 @@ const MAX_BYTES: u64 = 100 << 20;
 
 /// How much more one package may hold. Its archives draw on the same amount, however they nest.
 #[derive(Clone, Debug)]
-pub struct Allowance(Arc<AtomicU64>);
+pub struct ReadLimit(Arc<AtomicU64>);
 
-impl Default for Allowance {
+impl Default for ReadLimit {
     fn default() -> Self {
         Self(Arc::new(MAX_BYTES.into()))
     }
 }
 
-impl Allowance {
+impl ReadLimit {
     /// Reads to the end, unless that is too much. `expected` is the size, or 0 if it is not known.
     pub fn read(&self, reader: impl Read, expected: u64) -> Result<Vec<u8>> {
         let left = self.0.load(Ordering::Relaxed);
@@ -56,7 +56,7 @@ enum Content {
     /// Most of a chart's bytes are in files that no template reads.
     OnDisk {
         path: PathBuf,
-        allowance: Allowance,
+        limit: ReadLimit,
         bytes: OnceLock<Result<Vec<u8>>>,
     },
 }
@@ -67,16 +67,16 @@ impl File {
         Self { path: path.into(), content: Arc::new(Content::InMemory(bytes)) }
     }
 
-    pub(super) fn on_disk(name: &str, path: PathBuf, allowance: Allowance) -> Self {
-        Self { path: name.into(), content: Arc::new(Content::OnDisk { path, allowance, bytes: OnceLock::new() }) }
+    pub(super) fn on_disk(name: &str, path: PathBuf, limit: ReadLimit) -> Self {
+        Self { path: name.into(), content: Arc::new(Content::OnDisk { path, limit, bytes: OnceLock::new() }) }
     }
 
     /// Reads a file or a pipe, or standard input for `-`.
     pub fn read(path: &Path) -> Result<Self> {
         let (name, bytes) = if is_stdin(path) {
-            ("<stdin>".into(), Allowance::default().read(io::stdin().lock(), 0))
+            ("<stdin>".into(), ReadLimit::default().read(io::stdin().lock(), 0))
         } else {
-            (path.to_string_lossy(), Allowance::default().read_path(path))
+            (path.to_string_lossy(), ReadLimit::default().read_path(path))
         };
         Ok(Self::new(&name, bytes.with_context(|| format!("cannot read {name}"))?))
     }
@@ -90,8 +90,8 @@ impl File {
     pub fn bytes(&self) -> Result<&[u8]> {
         match &*self.content {
             Content::InMemory(bytes) => Ok(bytes),
-            Content::OnDisk { path, allowance, bytes } => {
-                let read = bytes.get_or_init(|| allowance.read_path(path));
+            Content::OnDisk { path, limit, bytes } => {
+                let read = bytes.get_or_init(|| limit.read_path(path));
                 read.as_deref().map_err(|error| anyhow!("cannot read {}: {error:#}", path.display()))
             }
         }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Allowance, File, MAX_ENTRIES};
+use super::{File, MAX_ENTRIES, ReadLimit};
 
 /// What a folder holds.
 #[derive(Default)]
@@ -17,8 +17,8 @@ pub struct Folder {
 }
 
 /// Lists the files under a folder. `wanted` gets each entry's path, and whether it is a folder.
-pub fn read_folder(root: &Path, allowance: &Allowance, wanted: &dyn Fn(&str, bool) -> bool) -> Result<Folder> {
-    let mut walk = Walk { root, wanted, allowance, found: Folder::default(), ancestors: Vec::new(), entries: 0 };
+pub fn read_folder(root: &Path, limit: &ReadLimit, wanted: &dyn Fn(&str, bool) -> bool) -> Result<Folder> {
+    let mut walk = Walk { root, wanted, limit, found: Folder::default(), ancestors: Vec::new(), entries: 0 };
     walk.folder(root, "")?;
     Ok(walk.found)
 }
@@ -26,7 +26,7 @@ pub fn read_folder(root: &Path, allowance: &Allowance, wanted: &dyn Fn(&str, boo
 struct Walk<'a> {
     root: &'a Path,
     wanted: &'a dyn Fn(&str, bool) -> bool,
-    allowance: &'a Allowance,
+    limit: &'a ReadLimit,
     found: Folder,
     /// The targets of the links that led here.
     ancestors: Vec<PathBuf>,
@@ -63,7 +63,7 @@ impl Walk<'_> {
             } else {
                 // Opening a named pipe would wait forever.
                 ensure!(kind.is_file() || path.is_file(), "{}: it is not a regular file", unreadable(&path));
-                self.found.files.push(File::on_disk(&name, path, self.allowance.clone()));
+                self.found.files.push(File::on_disk(&name, path, self.limit.clone()));
             }
             self.ancestors.truncate(depth);
         }

@@ -8,7 +8,7 @@ mod pattern;
 
 pub use archive::{is_archive, unpack};
 pub use atomic::write_atomically;
-pub use file::{Allowance, File, is_stdin};
+pub use file::{File, ReadLimit, is_stdin};
 pub use folder::{Folder, read_folder};
 pub use pattern::Pattern;
 

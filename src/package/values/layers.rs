@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 
 use super::{Map, Value, weight_of};
-use crate::syntax::yaml::Room;
+use crate::syntax::yaml::SizeLimit;
 
 const GLOBAL: &str = "global";
 
@@ -27,12 +27,12 @@ enum Nulls {
 
 /// What templates see.
 pub fn resolve(chart: &impl Layer, given: Map) -> Result<Value> {
-    Ok(stack(chart, given, Nulls::Settle, &mut { Room::VALUES })?.into())
+    Ok(stack(chart, given, Nulls::Settle, &mut { SizeLimit::VALUES })?.into())
 }
 
 /// The defaults of a chart and its subcharts as one tree, nulls included.
 pub fn all_defaults(chart: &impl Layer) -> Result<Value> {
-    Ok(stack(chart, Map::default(), Nulls::Carry, &mut { Room::VALUES })?.into())
+    Ok(stack(chart, Map::default(), Nulls::Carry, &mut { SizeLimit::VALUES })?.into())
 }
 
 /// Adds to the maps of `value` the keys that only `fallback` has.
@@ -54,7 +54,7 @@ pub fn declare_nulls(merged: &mut Value, defaults: &Map) {
     }
 }
 
-fn stack(chart: &impl Layer, mut given: Map, nulls: Nulls, room: &mut Room) -> Result<Map> {
+fn stack(chart: &impl Layer, mut given: Map, nulls: Nulls, room: &mut SizeLimit) -> Result<Map> {
     let defaults = chart.defaults();
     if nulls == Nulls::Settle {
         // Only at the top level does a null delete a default that is itself null.

@@ -8,7 +8,7 @@ use super::merge::{overlay, read_file};
 use super::set::{self, Syntax};
 use super::{Map, Value};
 use crate::package::source::{self, File};
-use crate::syntax::yaml::Room;
+use crate::syntax::yaml::SizeLimit;
 
 /// Values files and assignments. Later fields win over earlier ones, as in Helm.
 #[derive(Clone, Debug, Default)]
@@ -72,7 +72,7 @@ impl Overrides {
     }
 
     fn assign_with(&self, values: &mut Map, read: &mut dyn FnMut(&Path) -> Result<File>) -> Result<()> {
-        let mut room = Room::VALUES;
+        let mut room = SizeLimit::VALUES;
         for (syntax, arguments) in self.assignments() {
             for argument in arguments {
                 set::assign(values, argument, syntax, read, &mut room)

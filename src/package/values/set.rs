@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use super::merge::overlay;
 use super::{Map, Number, Value};
 use crate::package::source::File;
-use crate::syntax::yaml::{NODE_WEIGHT, Room};
+use crate::syntax::yaml::{NODE_WEIGHT, SizeLimit};
 
 const MAX_INDEX: usize = 65_536;
 const MAX_STEPS: usize = 64;
@@ -31,7 +31,13 @@ enum Step {
 type Read<'a> = &'a mut dyn FnMut(&Path) -> Result<File>;
 
 /// Applies every assignment of one argument.
-pub(super) fn assign(values: &mut Map, argument: &str, syntax: Syntax, read: Read<'_>, room: &mut Room) -> Result<()> {
+pub(super) fn assign(
+    values: &mut Map,
+    argument: &str,
+    syntax: Syntax,
+    read: Read<'_>,
+    room: &mut SizeLimit,
+) -> Result<()> {
     if syntax == Syntax::Json && argument.trim_start().starts_with('{') {
         if let Value::Map(map) = serde_json::from_str::<serde_json::Value>(argument)?.into() {
             overlay(values, *map);
@@ -59,7 +65,7 @@ pub(super) fn assign(values: &mut Map, argument: &str, syntax: Syntax, read: Rea
 }
 
 /// Finds a place, and makes the maps and lists on the way to it.
-fn descend<'v>(mut slot: &'v mut Value, steps: &[Step], room: &mut Room) -> Result<&'v mut Value> {
+fn descend<'v>(mut slot: &'v mut Value, steps: &[Step], room: &mut SizeLimit) -> Result<&'v mut Value> {
     let mut in_list = false;
     for step in steps {
         match step {

@@ -4,7 +4,7 @@ use compact_str::{CompactString, ToCompactString};
 use indexmap::IndexMap;
 
 use crate::syntax::diagnostic::Diagnostic;
-use crate::syntax::yaml::{self, Builder, NODE_WEIGHT, Opened, Resolved, Room, Scalar, Shape, View};
+use crate::syntax::yaml::{self, Builder, NODE_WEIGHT, Opened, Resolved, Scalar, Shape, SizeLimit, View};
 
 /// A map that keeps the order in which its keys were written.
 pub type Map = IndexMap<CompactString, Value, foldhash::fast::RandomState>;
@@ -57,7 +57,7 @@ impl Value {
         }
     }
 
-    /// How much [`Room`] a copy of it takes.
+    /// How much [`SizeLimit`] a copy of it takes.
     pub fn weight(&self) -> usize {
         match self {
             Self::List(items) => NODE_WEIGHT + items.iter().map(Self::weight).sum::<usize>(),
@@ -80,7 +80,7 @@ impl Value {
     }
 }
 
-/// How much [`Room`] a copy of a map takes.
+/// How much [`SizeLimit`] a copy of a map takes.
 pub fn weight_of(map: &Map) -> usize {
     NODE_WEIGHT + map.iter().map(|(key, value)| NODE_WEIGHT + key.len() + value.weight()).sum::<usize>()
 }
@@ -125,7 +125,7 @@ impl View for Value {
 
 /// Reads every document of a YAML text. Values often hold passwords, so an error shows only keys.
 pub fn read(file: &str, text: &str) -> Result<Vec<Value>, Diagnostic> {
-    yaml::read_within(file, text, &mut Tree, &mut { Room::VALUES }).map_err(Diagnostic::masked)
+    yaml::read_within(file, text, &mut Tree, &mut { SizeLimit::VALUES }).map_err(Diagnostic::masked)
 }
 
 struct Tree;

@@ -8,14 +8,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use super::Run;
+use super::Executor;
 use crate::advice::Advice;
 use crate::cluster::concurrently;
 use crate::object::fields;
 use crate::object::manifest::Meta;
-use crate::release::observe::Occupant;
-use crate::release::progress::Event;
-use crate::release::progress::Threat;
+use crate::release::observe::Contained;
+use crate::release::progress::BackupReason;
+use crate::release::progress::Progress;
 use crate::syntax::yaml;
 
 /// The states of objects that are on disk already.
@@ -30,8 +30,8 @@ impl Backups {
     }
 }
 
-impl Run<'_> {
-    pub(super) async fn back_up(&self, mut objects: Vec<&Occupant>, threat: Threat) -> Result<()> {
+impl Executor<'_> {
+    pub(super) async fn back_up(&self, mut objects: Vec<&Contained>, reason: BackupReason) -> Result<()> {
         objects.retain(|object| self.backups.borrow_mut().add(&object.meta));
         let read = concurrently(&objects, async |object| {
             let body = self.client.get::<Value>(&object.at).await;
@@ -52,7 +52,7 @@ impl Run<'_> {
         let name = format!("{}.{}.{time}.{:04x}.yaml", owner.namespace(), owner.name(), fastrand::u16(..));
         let path = save(folder, &name, &documents.concat())
             .with_context(|| format!("cannot write a backup in {}", folder.display()))?;
-        self.session.report.event(Event::BackedUp(documents.len(), &path, threat));
+        self.session.report.progress(Progress::BackedUp(documents.len(), &path, reason));
         Ok(())
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::Run;
+use super::Executor;
 use crate::cluster::{ApiError, Location, Mode, Problem, retry_on_conflict};
 use crate::object::fields;
 use crate::object::manifest::{Meta, Object};
@@ -13,7 +13,7 @@ const NO_VERSION: &str = "9223372036854775807";
 /// After this many the version is left out, or a controller that keeps writing its status would win every time.
 const CONDITIONAL_ATTEMPTS: usize = 3;
 
-impl Run<'_> {
+impl Executor<'_> {
     /// Applies `object` over the state that was `seen`. `None` means that the decision to do so no longer holds.
     /// It is written whole if it `replaces` a live one, or if the server takes it only so.
     pub(super) async fn apply_over(

@@ -6,20 +6,20 @@ use anyhow::{Result, anyhow, ensure};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
-use super::{Progress, Run};
+use super::{Executor, StepState};
 use crate::cluster::{ApiError, Partial, Problem, Propagation};
 use crate::object::crd::Definition;
 use crate::object::fields;
 use crate::object::manifest::{Meta, ObjectId};
 use crate::release::intent::Spared;
-use crate::release::observe::{Lineage, occupants};
+use crate::release::observe::{OwnerGraph, occupants};
 use crate::release::plan::recheck;
 use crate::release::plan::{Removal, Step};
-use crate::release::progress::Threat;
+use crate::release::progress::BackupReason;
 use crate::release::progress::Verb;
 
-impl Run<'_> {
-    pub(super) async fn delete(&self, removal: &Removal<'_>) -> Result<Progress> {
+impl Executor<'_> {
+    pub(super) async fn delete(&self, removal: &Removal<'_>) -> Result<StepState> {
         let id = removal.id;
         let mut preconditions = json!({"uid": removal.live.uid, "resourceVersion": removal.live.resource_version});
         let is_container = id.is_crd() || id.is_namespace();
@@ -37,7 +37,7 @@ impl Run<'_> {
                     break;
                 }
                 if live.is_terminating() {
-                    return Ok(Progress::Pending);
+                    return Ok(StepState::Pending);
                 }
                 // Its deletion would hang once the webhook is gone, and by then the CRD can no longer be changed.
                 if Definition(&body).has_webhook() {
@@ -51,7 +51,7 @@ impl Run<'_> {
             let delete = async || self.client.delete(&removal.at, preconditions.clone(), self.propagation(id)).await;
             match self.past_own_webhook(id, delete).await {
                 Ok(true) => break,
-                Ok(false) => return Ok(Progress::Pending),
+                Ok(false) => return Ok(StepState::Pending),
                 // Another object has the name now, so ours is gone.
                 Err(error) if error.is_about_uid() => break,
                 Err(error)
@@ -110,12 +110,12 @@ impl Run<'_> {
     async fn look_again(&self, removal: &Removal<'_>, body: &Value) -> Result<()> {
         let (id, roots) = (removal.id, &self.plan.roots);
         let inside = occupants(self.client, self.catalog, id, Some(body)).await.map_err(failure(id))?;
-        let lineage = Lineage::trace(self.client, self.catalog, inside.iter().map(|one| &one.meta), roots).await;
-        let foreign = recheck::foreign_contents(self.intent, removal, &inside, &lineage, roots)?;
-        self.back_up(foreign, Threat::Deletion).await
+        let owner_graph = OwnerGraph::trace(self.client, self.catalog, inside.iter().map(|one| &one.meta), roots).await;
+        let foreign = recheck::foreign_contents(self.intent, removal, &inside, &owner_graph, roots)?;
+        self.back_up(foreign, BackupReason::Deletion).await
     }
 
-    pub(super) async fn let_go(&self, removal: &Removal<'_>) -> Result<Progress> {
+    pub(super) async fn let_go(&self, removal: &Removal<'_>) -> Result<StepState> {
         let (id, owner) = (removal.id, self.intent.owner);
         let was_shared = self.intent.spares(id, removal.live) == Some(Spared::Shared);
         let patch = |live: &Value| {

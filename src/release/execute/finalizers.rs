@@ -4,14 +4,14 @@ use anyhow::{Result, anyhow, bail};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::Run;
+use super::Executor;
 use crate::advice::Advice;
 use crate::cluster::{Client, Location, concurrently};
 use crate::object::manifest::{Meta, ObjectId, Stage};
-use crate::release::observe::{Lineage, Occupant, occupants, resources};
+use crate::release::observe::{Contained, OwnerGraph, occupants, resources};
 use crate::release::plan::{Removal, Step};
 use crate::release::progress::Awaited;
-use crate::release::progress::{Event, Report, Verb, patiently};
+use crate::release::progress::{Progress, Report, Verb, patiently};
 use crate::words::with_lines;
 
 /// Waits until the object that was `live` is gone. A timeout names the finalizers that hold it.
@@ -31,7 +31,7 @@ pub async fn await_absence(
         }
         _ => Some(()),
     });
-    match patiently(|| report.event(Event::Waiting(Awaited::Deletion(id))), deadline, watch).await {
+    match patiently(|| report.progress(Progress::Waiting(Awaited::Deletion(id))), deadline, watch).await {
         Some(outcome) => outcome.map_err(|error| anyhow!("{id}: deleting: {}", error.cause())),
         None => bail!("timed out waiting for the deletion of {}", held(id, &finalizers)),
     }
@@ -41,7 +41,7 @@ fn held(id: &ObjectId, finalizers: &[String]) -> String {
     if finalizers.is_empty() { id.to_string() } else { format!("{id}, held by finalizer {}", finalizers.join(", ")) }
 }
 
-impl Run<'_> {
+impl Executor<'_> {
     pub(super) async fn await_deletion(&self, removal: &Removal<'_>) -> Result<()> {
         self.await_or_free(removal.id, &removal.at, removal.live).await?;
         self.done(removal.id, Verb::Deleted);
@@ -64,20 +64,20 @@ impl Run<'_> {
         }
         // Without its own finalizer a CRD would vanish, and its resources come back at the next install.
         if !id.is_crd() {
-            stuck.push(Occupant { id: id.clone(), at: at.clone(), meta: Meta::of(&body) });
+            stuck.push(Contained { id: id.clone(), at: at.clone(), meta: Meta::of(&body) });
         }
         super::all_of(concurrently(&stuck, async |one| self.free(one).await).await)?;
         await_absence(client, report, Instant::now() + self.session.timeout.max(GRACE), id, at, live).await
     }
 
-    async fn free(&self, Occupant { id, at, meta }: &Occupant) -> Result<()> {
+    async fn free(&self, Contained { id, at, meta }: &Contained) -> Result<()> {
         let patch = |live: &Value| {
             let live = Meta::of(live);
             (live.uid == meta.uid && live.is_terminating() && !live.finalizers.is_empty())
                 .then(|| json!({"metadata": {"resourceVersion": live.resource_version, "finalizers": null}}))
         };
         if !meta.finalizers.is_empty() {
-            self.session.report.event(Event::SkippingFinalizers(id, &meta.finalizers));
+            self.session.report.progress(Progress::SkippingFinalizers(id, &meta.finalizers));
         }
         self.client
             .amend(at, patch)
@@ -104,9 +104,10 @@ impl Run<'_> {
             .iter()
             .filter_map(|step| if let Step::Delete(one) = step { Some(one.live.uid.clone()) } else { None });
         let deleted = deleted.collect();
-        let lineage = Lineage::trace(self.client, self.catalog, pending.iter().map(|one| &one.meta), &deleted).await;
+        let owner_graph =
+            OwnerGraph::trace(self.client, self.catalog, pending.iter().map(|one| &one.meta), &deleted).await;
         pending.retain(|one| {
-            lineage.may_cascade_to(&one.meta.uid, &deleted) && lineage.goes_with(&one.meta.uid, &deleted)
+            owner_graph.may_cascade_to(&one.meta.uid, &deleted) && owner_graph.goes_with(&one.meta.uid, &deleted)
         });
         super::all_of(concurrently(&pending, async |one| self.await_or_free(&one.id, &one.at, &one.meta).await).await)
     }

@@ -4,16 +4,16 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::{Run, all_of};
+use super::{Executor, all_of};
 use crate::cluster::{ApiError, CACHE_LAG, Problem, Propagation, concurrently, retry_while};
 use crate::object::fields::Takeover;
 use crate::object::manifest::{Cleanup, Meta, has_keep_policy};
 use crate::release::plan::HookStep;
-use crate::release::progress::Event;
+use crate::release::progress::Progress;
 use crate::release::ready::{self, Target};
 use crate::release::records::Exempt;
 
-impl Run<'_> {
+impl Executor<'_> {
     /// Jobs and pods run one after another. Other hooks of one weight cannot depend on their order within a stage.
     /// Hooks that `come_first` pass the release's own webhook if it is down, since its repair comes after them.
     pub(super) async fn run_hooks(&self, steps: &[HookStep<'_>], come_first: bool) -> Result<()> {
@@ -87,10 +87,10 @@ impl Run<'_> {
             let target = Target { id: &object.id, at: step.at.clone() };
             outcome = ready::await_completion(client, report, self.deadline.get(), &target).await.context("hook");
             if self.intent.policy.show_logs {
-                report.event(Event::HookLogs(&object.id, &ready::logs(client, &target).await));
+                report.progress(Progress::HookLogs(&object.id, &ready::logs(client, &target).await));
             }
         }
-        outcome.map(|()| report.event(Event::HookRan(&object.id)))
+        outcome.map(|()| report.progress(Progress::HookRan(&object.id)))
     }
 
     pub(super) async fn inherit(&self, step: &HookStep<'_>) -> Result<()> {

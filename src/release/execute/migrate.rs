@@ -12,21 +12,21 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use tokio::time::{Instant, sleep};
 
-use super::Run;
+use super::Executor;
 use crate::cluster::{Partial, concurrently};
 use crate::object::crd::{Change, Definition, Fault, Rules};
 use crate::object::fields;
 use crate::object::manifest::{Meta, ObjectId, Served, text};
 use crate::release::plan::Write;
-use crate::release::progress::Event;
+use crate::release::progress::Progress;
 
 /// How long other API servers of the cluster get to see a new storage version, after ours has.
 const PEERS_LAG: Duration = Duration::from_secs(1);
 
-impl Run<'_> {
+impl Executor<'_> {
     pub(super) async fn migrate(&self, write: &Write<'_>) -> Result<()> {
         let live = self.read_as_planned(write).await?;
-        let change = Change { old: Definition(&live), new: Definition(&write.trial.object.body) };
+        let change = Change { old: Definition(&live), new: Definition(&write.dry_run.object.body) };
         let target = change.new.storage_version();
         // The live conversion settings stay, since the webhook that runs now has to do the converting.
         let interim = |_: &Value| Some(json!({"spec": {"versions": change.interim_versions()}}));
@@ -36,7 +36,7 @@ impl Run<'_> {
             self.await_storage_version(&served, change.new).await?;
             let rewritten = self.rewrite(&served, change).await?;
             if rewritten > 0 {
-                self.session.report.event(Event::Migrated(&write.trial.object.id, rewritten, target));
+                self.session.report.progress(Progress::Migrated(&write.dry_run.object.id, rewritten, target));
             }
         }
         let status = json!({"status": {"storedVersions": [target]}});

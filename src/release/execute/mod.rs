@@ -25,14 +25,14 @@ use crate::object::manifest::{ObjectId, Stage};
 use crate::release::intent::Intent;
 use crate::release::observe::{self, Detail};
 use crate::release::plan::{self, Plan};
-use crate::release::progress::{Event, Report};
+use crate::release::progress::{Progress, Report};
 use crate::release::ready::{self, Target};
-use crate::release::records::{Exempt, Lock, Past, Summary, Writer};
+use crate::release::records::{Exempt, Lock, Records, Summary, Writer};
 use crate::words::with_lines;
 use backup::Backups;
 pub use finalizers::await_absence;
-use stages::Progress;
-pub use undo::Found;
+use stages::StepState;
+pub use undo::PriorState;
 
 /// What a run works with. Several runs can share one.
 #[derive(Clone)]
@@ -76,13 +76,13 @@ pub struct Aborted(pub anyhow::Error);
 pub struct Failures(pub Vec<anyhow::Error>);
 
 #[derive(Clone, Copy)]
-struct Run<'a> {
+struct Executor<'a> {
     session: &'a Session<'a>,
     client: &'a Client,
     writer: &'a Writer<'a>,
     catalog: &'a Catalog,
     intent: Intent<'a>,
-    past: &'a Past,
+    records: &'a Records,
     plan: &'a Plan<'a>,
     backups: &'a RefCell<Backups>,
     /// The new revision, once it is stored.
@@ -103,19 +103,19 @@ pub async fn execute<T>(
     session: &Session<'_>,
     catalog: &Catalog,
     intent: Intent<'_>,
-    past: &Past,
+    records: &Records,
     plan: &Plan<'_>,
     holds_lock: &Cell<bool>,
     conclude: &dyn Fn(&Plan<'_>) -> T,
 ) -> Result<Execution<T>> {
     let client = session.client;
-    let run = Run {
+    let executor = Executor {
         session,
         client,
         writer: &Writer::new(client, intent.owner, &plan.ahead),
         catalog,
         intent,
-        past,
+        records,
         plan,
         backups: &RefCell::default(),
         stored: &RefCell::default(),
@@ -124,28 +124,28 @@ pub async fn execute<T>(
         has_begun: &Cell::new(false),
         deadline: &Cell::new(Instant::now() + session.timeout),
     };
-    if plan.is_idle() && plan.after.as_ref() == past.record.as_ref().map(|record| &record.inventory) {
-        return run.await_ready().await.map(|()| Execution::Done(conclude(plan)));
+    if plan.is_idle() && plan.after.as_ref() == records.record.as_ref().map(|record| &record.inventory) {
+        return executor.await_ready().await.map(|()| Execution::Done(conclude(plan)));
     }
-    session.report.event(Event::Starting { steps: plan.steps().count() });
-    match run.prepare().await {
-        Err(_) if run.is_outdated.get() => return Ok(Execution::Outdated),
+    session.report.progress(Progress::Starting { steps: plan.steps().count() });
+    match executor.prepare().await {
+        Err(_) if executor.is_outdated.get() => return Ok(Execution::Outdated),
         prepared => prepared?,
     }
     holds_lock.set(true);
-    let execution = run.under_lock(conclude).await;
+    let execution = executor.under_lock(conclude).await;
     holds_lock.set(false);
     for what in [Exempt::Objects, Exempt::Records] {
-        if let Err(error) = run.writer.restore(what).await {
-            session.report.event(Event::Tolerated(&error));
+        if let Err(error) = executor.writer.restore(what).await {
+            session.report.progress(Progress::Tolerated(&error));
         }
     }
     execution
 }
 
-impl Run<'_> {
+impl Executor<'_> {
     async fn under_lock<T>(&self, conclude: &dyn Fn(&Plan<'_>) -> T) -> Result<Execution<T>> {
-        let (client, record) = (self.client, self.past.record.as_ref());
+        let (client, record) = (self.client, self.records.record.as_ref());
         // This listens before the lock is taken, so no interruption can leave the lock behind.
         let mut interrupted = std::pin::pin!(self.session.interrupt.notified());
         let Some(mut lock) = Lock::take(self.writer, self.intent.owner, record, &self.plan.ahead).await? else {
@@ -153,7 +153,7 @@ impl Run<'_> {
         };
         let (catalog, observed, second) = (OnceCell::new(), OnceCell::new(), OnceCell::new());
         let current =
-            || catalog.get().zip(second.get()).map_or(*self, |(catalog, plan)| Run { catalog, plan, ..*self });
+            || catalog.get().zip(second.get()).map_or(*self, |(catalog, plan)| Executor { catalog, plan, ..*self });
         let work = async {
             self.begin().await?;
             // A hook's Job may have created, changed or deleted anything.
@@ -177,16 +177,20 @@ impl Run<'_> {
             () = &mut interrupted => Err(Aborted(anyhow!("interrupted; run the same command to finish")).into()),
             outcome = work => outcome.map_err(|error| Halted(error).into()),
         };
-        let run = current();
+        let executor = current();
         let ending = async {
             match outcome {
-                Ok(()) => run.finish(lock).await.map_err(Aborted)?,
+                Ok(()) => executor.finish(lock).await.map_err(Aborted)?,
                 Err(error) => {
-                    let error = run.give_up(lock, error).await;
-                    return if run.is_outdated.get() { error.downcast().map(Execution::Overtaken) } else { Err(error) };
+                    let error = executor.give_up(lock, error).await;
+                    return if executor.is_outdated.get() {
+                        error.downcast().map(Execution::Overtaken)
+                    } else {
+                        Err(error)
+                    };
                 }
             }
-            Ok(Execution::Done(conclude(run.plan)))
+            Ok(Execution::Done(conclude(executor.plan)))
         };
         tokio::select! { biased; ending = ending => ending, () = self.session.interrupt.notified() => Err(anyhow!("interrupted")) }
     }
@@ -194,7 +198,7 @@ impl Run<'_> {
     /// Everything up to the first hooks, and those.
     async fn begin(&self) -> Result<()> {
         let plan = self.plan;
-        plan.credentials.iter().for_each(|change| self.session.report.event(Event::Credential(change)));
+        plan.credentials.iter().for_each(|change| self.session.report.progress(Progress::Credential(change)));
         // Generated credentials have to be on record before anything uses them. Definitions hold none.
         let (recorded, defined) = futures::join!(self.store_revisions(), self.stage(&plan.foundations));
         recorded.and(defined)?;
@@ -207,16 +211,16 @@ impl Run<'_> {
         self.stages().await?;
         self.await_ready().await?;
         self.run_hooks(&self.plan.hooks.after, false).await?;
-        if self.intent.desired.imported.is_empty() { Ok(()) } else { self.past.helm.retire(self.writer).await }
+        if self.intent.desired.imported.is_empty() { Ok(()) } else { self.records.helm.retire(self.writer).await }
     }
 
     /// Reports what the plan from before the hooks did not foresee.
     fn report_news(&self, second: &Plan<'_>) {
         let report = self.session.report;
         let credentials = second.credentials.iter().filter(|change| !self.plan.credentials.contains(change));
-        credentials.for_each(|change| report.event(Event::Credential(change)));
+        credentials.for_each(|change| report.progress(Progress::Credential(change)));
         let warnings = second.warnings.iter().filter(|warning| !self.plan.warnings.contains(warning));
-        warnings.for_each(|warning| report.event(Event::PlanWarning(warning)));
+        warnings.for_each(|warning| report.progress(Progress::PlanWarning(warning)));
     }
 
     /// Sends a write past the release's own webhook if that is down. A custom resource waits for the webhook instead.

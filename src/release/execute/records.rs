@@ -5,30 +5,30 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use tokio::time::Instant;
 
-use super::{Progress, Run, all_of};
+use super::{Executor, StepState, all_of};
 use crate::cluster::concurrently;
 use crate::object::manifest::ObjectId;
 use crate::release::plan::Step;
-use crate::release::progress::Event;
-use crate::release::records::{Ending, Inventory, Lock, Status, Summary};
+use crate::release::progress::Progress;
+use crate::release::records::{Inventory, Lock, RevisionStatus, Status, Summary};
 
-impl Run<'_> {
+impl Executor<'_> {
     pub(super) async fn store_revisions(&self) -> Result<()> {
-        let (client, history, desired) = (self.client, &self.past.history, self.intent.desired);
+        let (client, history, desired) = (self.client, &self.records.history, self.intent.desired);
         let imported = concurrently(&desired.imported, async |(revision, summary)| {
             history.store(self.writer, revision, summary.clone()).await.map(drop)
         });
         all_of(imported.await)?;
         let revision = async {
             let Some(revision) = &desired.revision else { return Ok(()) };
-            let mut summary = Summary::of(revision, Ending::Pending, format!("{:.0}", client.now()));
+            let mut summary = Summary::of(revision, RevisionStatus::Pending, format!("{:.0}", client.now()));
             (summary.restores, summary.is_adoption) = (desired.restores, desired.is_adoption);
             self.stored.replace(Some(history.store(self.writer, revision, summary).await?));
             Ok(())
         };
         let generated = async {
             if desired.stores_generated {
-                self.past.generated.write(self.writer, &desired.generated.after).await
+                self.records.generated.write(self.writer, &desired.generated.after).await
             } else {
                 Ok(())
             }
@@ -38,12 +38,16 @@ impl Run<'_> {
     }
 
     pub(super) async fn finish(&self, mut lock: Lock<'_>) -> Result<()> {
-        let (writer, past) = (self.writer, self.past);
+        let (writer, records) = (self.writer, self.records);
         if self.plan.is_uninstall() {
             // The inventory goes last, since it is how a repeated uninstall finds the rest.
             let generated =
-                async { if self.plan.keeps_generated { Ok(()) } else { past.generated.delete(writer).await } };
-            futures::try_join!(past.history.delete(writer, |_| true), past.helm.delete_retired(writer), generated)?;
+                async { if self.plan.keeps_generated { Ok(()) } else { records.generated.delete(writer).await } };
+            futures::try_join!(
+                records.history.delete(writer, |_| true),
+                records.helm.delete_retired(writer),
+                generated
+            )?;
         }
         match (self.plan.steps().find(|step| self.is_outside_lock(step)), &self.plan.after) {
             (Some(Step::Delete(home)), _) => {
@@ -51,7 +55,7 @@ impl Run<'_> {
                 lock.shed_parts(&self.leftover([home.id.clone()])).await?;
                 let progress = self.delete(home).await?;
                 lock.delete().await?;
-                if progress == Progress::Pending { self.await_deletion(home).await } else { Ok(()) }
+                if progress == StepState::Pending { self.await_deletion(home).await } else { Ok(()) }
             }
             (_, None) => {
                 lock.shed_parts(&self.leftover([])).await?;
@@ -59,7 +63,7 @@ impl Run<'_> {
             }
             (_, Some(after)) => {
                 // A run that waits for the lock must find the revision concluded, or it would repeat the hooks.
-                self.conclude(Ending::Deployed).await?;
+                self.conclude(RevisionStatus::Deployed).await?;
                 let seals = if self.plan.is_test() { after.seals.clone() } else { self.seals.take() };
                 lock.release(&Inventory { seals, ..after.clone() }).await
             }
@@ -75,22 +79,23 @@ impl Run<'_> {
     pub(super) async fn give_up(&self, lock: Lock<'_>, error: anyhow::Error) -> anyhow::Error {
         // A failed test says nothing about how the release was deployed.
         let status = if self.plan.is_test() { self.plan.ahead.status } else { Status::Failed };
-        let concluded = self.conclude(Ending::Failed).await;
+        let concluded = self.conclude(RevisionStatus::Failed).await;
         // No pod needs a restart for configuration that was never written.
-        let earlier = self.past.record.as_ref().map(|record| record.inventory.restarts.clone()).unwrap_or_default();
+        let earlier = self.records.record.as_ref().map(|record| record.inventory.restarts.clone()).unwrap_or_default();
         let restarts = if self.has_begun.get() { self.plan.ahead.restarts.clone() } else { earlier };
         let released = lock.release(&Inventory { status, restarts, ..self.plan.ahead.clone() }).await;
         for stuck in [concluded, released].into_iter().filter_map(Result::err) {
-            self.session.report.event(Event::Tolerated(&stuck));
+            self.session.report.progress(Progress::Tolerated(&stuck));
         }
         error
     }
 
-    async fn conclude(&self, ending: Ending) -> Result<()> {
+    async fn conclude(&self, ending: RevisionStatus) -> Result<()> {
         let Some(summary) = self.stored.take() else { return Ok(()) };
-        let (history, limit, newest) = (&self.past.history, self.intent.policy.history_max, summary.number);
+        let (history, limit, newest) = (&self.records.history, self.intent.policy.history_max, summary.number);
         // However many fail, the way back stays.
-        let fallback = history.last_deployed().filter(|_| ending != Ending::Deployed).map(|deployed| deployed.number);
+        let fallback =
+            history.last_deployed().filter(|_| ending != RevisionStatus::Deployed).map(|deployed| deployed.number);
         let is_too_old = |number: u32| limit > 0 && number.saturating_add(limit) <= newest && Some(number) != fallback;
         let mut summary = summary;
         summary.ending = ending;

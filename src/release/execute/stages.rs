@@ -4,22 +4,22 @@ use anyhow::{Result, anyhow};
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::{Run, all_of};
+use super::{Executor, all_of};
 use crate::cluster::{Collection, Mode, Partial, Problem, concurrently};
 use crate::object::manifest::ObjectId;
 use crate::release::plan::{Action, Step};
-use crate::release::progress::Threat;
-use crate::release::progress::{Event, Verb};
+use crate::release::progress::BackupReason;
+use crate::release::progress::{Progress, Verb};
 use crate::release::records::Exempt;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Progress {
+pub(super) enum StepState {
     Finished,
     /// The server took the write, and its effect is still to come.
     Pending,
 }
 
-impl Run<'_> {
+impl Executor<'_> {
     /// What has to happen before the inventory can be written.
     pub(super) async fn prepare(&self) -> Result<()> {
         let (mut damaged, mut doomed) = (Vec::new(), Vec::new());
@@ -30,15 +30,15 @@ impl Run<'_> {
                 Step::LetGo(_) | Step::Restart(..) => {}
             }
         }
-        self.back_up(doomed, Threat::Deletion).await?;
-        self.back_up(damaged, Threat::NewSchema).await?;
+        self.back_up(doomed, BackupReason::Deletion).await?;
+        self.back_up(damaged, BackupReason::NewSchema).await?;
 
         let home = ObjectId::of_namespace(self.intent.owner.namespace());
         if self.plan.create_namespace {
             let body = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": home.name}});
             match self.client.create::<Partial>(&Collection::core("namespaces", ""), &body, Mode::Commit).await {
                 Err(error) if error.problem() != Problem::Conflict => return Err(anyhow!("{home}: {}", error.cause())),
-                _ => self.session.report.event(Event::NamespaceCreated(&home)),
+                _ => self.session.report.progress(Progress::NamespaceCreated(&home)),
             }
         }
         match self.plan.steps().find(|step| self.is_outside_lock(step)) {
@@ -71,14 +71,14 @@ impl Run<'_> {
         all_of(concurrently(writes.filter(|write| write.unchecked), async |write| self.check(write).await).await)?;
 
         let started = concurrently(steps(), async |step| self.start(step).await).await;
-        let lingering = steps().zip(&started).filter(|(_, started)| matches!(started, Ok(Progress::Pending)));
+        let lingering = steps().zip(&started).filter(|(_, started)| matches!(started, Ok(StepState::Pending)));
         let settled = concurrently(lingering, async |(step, _)| self.settle(step).await).await;
         all_of(started.into_iter().map(|started| started.map(drop)).chain(settled))?;
         self.writer.restore(Exempt::Objects).await?;
         self.await_descendants(stage).await
     }
 
-    async fn start(&self, step: &Step<'_>) -> Result<Progress> {
+    async fn start(&self, step: &Step<'_>) -> Result<StepState> {
         match step {
             Step::Write(write) => self.write(write).await,
             Step::Delete(removal) => self.delete(removal).await,
@@ -95,8 +95,8 @@ impl Run<'_> {
         }
     }
 
-    pub(super) fn done(&self, id: &ObjectId, verb: Verb) -> Progress {
-        self.session.report.event(Event::Done { id, verb });
-        Progress::Finished
+    pub(super) fn done(&self, id: &ObjectId, verb: Verb) -> StepState {
+        self.session.report.progress(Progress::Done { id, verb });
+        StepState::Finished
     }
 }

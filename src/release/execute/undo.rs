@@ -8,28 +8,28 @@ use serde_json::Value;
 use super::all_of;
 use crate::cluster::{ApiError, Client, Location, Mode, concurrently, retry_on_conflict};
 use crate::object::fields;
-use crate::object::manifest::{Meta, ObjectId, Owner};
+use crate::object::manifest::{Meta, ObjectId, ReleaseId};
 use crate::release::plan::{Action, Plan, Step};
-use crate::release::records::Record;
+use crate::release::records::StoredInventory;
 
 /// The cluster as a run found it.
 #[derive(Default)]
-pub struct Found {
+pub struct PriorState {
     /// The objects that the release had.
     pub listed: BTreeSet<ObjectId>,
     /// Other people's objects that the run set out to take over, each as it was.
     taken: Vec<(ObjectId, Location, Value)>,
 }
 
-impl Found {
+impl PriorState {
     /// For a plan that is about to run.
-    pub fn before(plan: &Plan<'_>, record: Option<&Record>) -> Self {
+    pub fn before(plan: &Plan<'_>, record: Option<&StoredInventory>) -> Self {
         let writes = || plan.steps().filter_map(|step| if let Step::Write(write) = step { Some(write) } else { None });
         let mut listed = BTreeSet::from_iter(record.iter().flat_map(|record| record.inventory.all()).cloned());
         let mut taken = Vec::new();
         for write in writes() {
-            let id = &write.trial.object.id;
-            match &write.trial.original {
+            let id = &write.dry_run.object.id;
+            match &write.dry_run.original {
                 Some(original) if write.action == Action::Adopt && !id.is_crd() => {
                     taken.push((id.clone(), write.at.clone(), original.clone()))
                 }
@@ -43,7 +43,7 @@ impl Found {
     }
 
     /// Gives each object that was taken over its content and its managers back. Returns how many.
-    pub async fn give_back(&self, client: &Client, owner: &Owner) -> Result<usize> {
+    pub async fn give_back(&self, client: &Client, owner: &ReleaseId) -> Result<usize> {
         let restore = async |at: &Location, original: &Value| -> Result<usize, ApiError> {
             let is_same = |live: &Value| Meta::of(live).uid == Meta::of(original).uid;
             let content = async || {

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::{Progress, Run};
+use super::{Executor, StepState};
 use crate::cluster::{ApiError, CACHE_LAG, Location, Mode, Partial, Problem, Propagation, retry_while};
 use crate::object::crd::Definition;
 use crate::object::fields::{self, Takeover};
@@ -16,18 +16,18 @@ use crate::release::observe;
 use crate::release::plan::recheck;
 use crate::release::plan::{Action, Write};
 use crate::release::progress::Awaited;
-use crate::release::progress::Event;
+use crate::release::progress::Progress;
 use crate::release::progress::{Verb, patiently};
 
-impl Run<'_> {
+impl Executor<'_> {
     /// The dry run that had to wait for this stage.
     pub(super) async fn check(&self, write: &Write<'_>) -> Result<()> {
         // Until they are the release's, a dry run would trip over the fields that are to go.
-        if write.action == Action::Adopt || write.trial.replaces || self.intent.desired.is_adoption {
+        if write.action == Action::Adopt || write.dry_run.replaces || self.intent.desired.is_adoption {
             return Ok(());
         }
         let dry_run =
-            async || observe::try_creating(self.client, &write.at, &write.trial.object.body, self.intent.owner).await;
+            async || observe::try_creating(self.client, &write.at, &write.dry_run.object.body, self.intent.owner).await;
         match self.past_lag(write, dry_run).await {
             Err(error)
                 if !error.is_about_dry_run() && !error.is_about_live_object() && !self.is_early(write, &error) =>
@@ -38,8 +38,8 @@ impl Run<'_> {
         }
     }
 
-    pub(super) async fn write(&self, write: &Write<'_>) -> Result<Progress> {
-        let (id, live) = (&write.trial.object.id, write.trial.live.as_ref());
+    pub(super) async fn write(&self, write: &Write<'_>) -> Result<StepState> {
+        let (id, live) = (&write.dry_run.object.id, write.dry_run.live.as_ref());
         if write.migrates {
             self.migrate(write).await.with_context(|| format!("{id}: migrating its resources"))?;
         }
@@ -55,23 +55,23 @@ impl Run<'_> {
             && !self.would_only_mark(write).await.map_err(|error| failure(write, &error))?
         {
             let marking = |live: &Value| {
-                let mut patch = fields::marking(&write.trial.object, self.intent.owner);
+                let mut patch = fields::marking(&write.dry_run.object, self.intent.owner);
                 patch["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"].clone();
                 patch
             };
             return self.amend_as_planned(write, marking).await.map(|_| self.done(id, verb(write)));
         }
         match self.commit(write, amended.as_ref()).await {
-            Err(error) if self.is_early(write, &error) => Ok(Progress::Pending),
+            Err(error) if self.is_early(write, &error) => Ok(StepState::Pending),
             Err(error) => Err(failure(write, &error)),
-            Ok(()) if id.is_crd() => Ok(Progress::Pending),
+            Ok(()) if id.is_crd() => Ok(StepState::Pending),
             Ok(()) => Ok(self.done(id, verb(write))),
         }
     }
 
     /// Whether applying Helm's manifest changes only the marks of ownership. If so, it makes the release's fields exact.
     async fn would_only_mark(&self, write: &Write<'_>) -> Result<bool, ApiError> {
-        let (object, owner) = (&*write.trial.object, self.intent.owner);
+        let (object, owner) = (&*write.dry_run.object, self.intent.owner);
         let (live, applied) = futures::join!(
             self.read_as_planned(write),
             self.client.apply::<Value>(&write.at, &object.body, owner.manager(), Mode::DryRun)
@@ -82,7 +82,7 @@ impl Run<'_> {
 
     /// Waits for a CRD to be established, or for the release's own webhook to admit a resource.
     pub(super) async fn complete(&self, write: &Write<'_>) -> Result<()> {
-        let id = &write.trial.object.id;
+        let id = &write.dry_run.object.id;
         if id.is_crd() {
             self.await_established(write).await?
         } else {
@@ -100,17 +100,17 @@ impl Run<'_> {
         }
         let propagation = if keep_dependents { Propagation::Orphan } else { Propagation::Background };
         let delete = async || self.client.delete(&write.at, json!({"uid": live.uid}), propagation).await;
-        let gone = self.past_own_webhook(&write.trial.object.id, delete).await;
+        let gone = self.past_own_webhook(&write.dry_run.object.id, delete).await;
         if gone.map_err(|error| failure(write, &error))? {
             return Ok(());
         }
-        self.await_or_free(&write.trial.object.id, &write.at, live).await
+        self.await_or_free(&write.dry_run.object.id, &write.at, live).await
     }
 
     /// `amended` is the object as this step has left it, if it has written to it already.
     async fn commit(&self, write: &Write<'_>, amended: Option<&Meta>) -> Result<(), ApiError> {
-        let seen = amended.or(write.trial.live.as_ref()).filter(|_| !write.recreates());
-        let apply = async || self.apply_over(&write.trial.object, &write.at, seen, write.trial.replaces).await;
+        let seen = amended.or(write.dry_run.live.as_ref()).filter(|_| !write.recreates());
+        let apply = async || self.apply_over(&write.dry_run.object, &write.at, seen, write.dry_run.replaces).await;
         let applied = match self.past_lag(write, apply).await {
             Err(error) if error.is_about_live_object() => {
                 self.correct(write).await?;
@@ -119,14 +119,14 @@ impl Run<'_> {
             applied => applied,
         };
         let applied = applied?.ok_or_else(|| self.overtaken())?;
-        self.seals.borrow_mut().extend(write.trial.seal_if_stored(self.intent, &applied));
+        self.seals.borrow_mut().extend(write.dry_run.seal_if_stored(self.intent, &applied));
         Ok(())
     }
 
     /// Server-side apply cannot read a resource that its new schema rejects, so that is first replaced whole.
     async fn correct(&self, write: &Write<'_>) -> Result<(), ApiError> {
         let live = self.read_as_planned(write).await?;
-        let corrected = fields::predict_apply(&live, &write.trial.object.body, self.intent.owner);
+        let corrected = fields::predict_apply(&live, &write.dry_run.object.body, self.intent.owner);
         self.client.replace(&write.at, &corrected, Mode::Commit).await?;
         // The server erased the managers, as it could not read the old value. Without them no field is ours.
         let mut entries = fields::entries(&live).to_vec();
@@ -138,7 +138,7 @@ impl Run<'_> {
     }
 
     fn is_as_planned(&self, write: &Write<'_>, now: &Meta) -> bool {
-        self.is_as_seen(&write.trial.object, write.trial.live.as_ref(), Some(now))
+        self.is_as_seen(&write.dry_run.object, write.dry_run.live.as_ref(), Some(now))
     }
 
     pub(super) async fn read_as_planned(&self, write: &Write<'_>) -> Result<Value, ApiError> {
@@ -153,7 +153,7 @@ impl Run<'_> {
         amended.map_err(|error| failure(write, &error))
     }
 
-    pub(super) async fn restart(&self, id: &ObjectId, at: &Location) -> Result<Progress> {
+    pub(super) async fn restart(&self, id: &ObjectId, at: &Location) -> Result<StepState> {
         let patch = rollout::restart(self.client.now());
         self.past_own_webhook(id, async || self.client.patch::<Partial>(at, &patch).await)
             .await
@@ -169,14 +169,14 @@ impl Run<'_> {
                 && !matches!(error.problem(), Problem::Conflict | Problem::Other | Problem::WebhookUnavailable)
         };
         retry_while(may_be_lag, self.deadline.get().min(Instant::now() + CACHE_LAG), async || {
-            self.past_own_webhook(&write.trial.object.id, &send).await
+            self.past_own_webhook(&write.dry_run.object.id, &send).await
         })
         .await
     }
 
     /// Whether the failure comes from a webhook of this release, which may just not have started yet.
     fn is_early(&self, write: &Write<'_>, error: &ApiError) -> bool {
-        let (id, objects) = (&write.trial.object.id, || self.intent.desired.objects.iter());
+        let (id, objects) = (&write.dry_run.object.id, || self.intent.desired.objects.iter());
         let converts = objects()
             .filter(|object| object.id.is_crd())
             .map(|crd| Definition(&crd.body))
@@ -193,18 +193,21 @@ impl Run<'_> {
     }
 
     async fn await_admission(&self, write: &Write<'_>) -> Result<()> {
-        let (what, deadline) = (Awaited::Admission(&write.trial.object.id), self.deadline.get());
+        let (what, deadline) = (Awaited::Admission(&write.dry_run.object.id), self.deadline.get());
         let attempts =
             retry_while(|error| self.is_early(write, error), deadline, async || self.commit(write, None).await);
         // The attempts end by themselves, with the server's last word.
-        let outcome =
-            patiently(|| self.session.report.event(Event::Waiting(what)), deadline + Duration::from_secs(60), attempts)
-                .await;
+        let outcome = patiently(
+            || self.session.report.progress(Progress::Waiting(what)),
+            deadline + Duration::from_secs(60),
+            attempts,
+        )
+        .await;
         outcome.with_context(|| format!("timed out waiting for {what}"))?.map_err(|error| failure(write, &error))
     }
 
     async fn await_established(&self, write: &Write<'_>) -> Result<()> {
-        let id = &write.trial.object.id;
+        let id = &write.dry_run.object.id;
         let verdict = |crd: Option<&Value>| {
             let Some(crd) = crd.map(Definition) else { return Some(Err("it was deleted meanwhile".to_owned())) };
             match (crd.condition("NamesAccepted"), crd.condition("Established")) {
@@ -215,7 +218,8 @@ impl Run<'_> {
             }
         };
         let (what, watch) = (Awaited::Established(id), self.client.watch(&write.at, verdict));
-        let outcome = patiently(|| self.session.report.event(Event::Waiting(what)), self.deadline.get(), watch).await;
+        let outcome =
+            patiently(|| self.session.report.progress(Progress::Waiting(what)), self.deadline.get(), watch).await;
         let outcome = outcome.with_context(|| format!("timed out waiting for {what}"))?;
         outcome.map_err(|error| failure(write, &error))?.map_err(|reason| anyhow!("{id}: not established: {reason}"))
     }
@@ -232,5 +236,5 @@ fn verb(write: &Write<'_>) -> Verb {
 }
 
 fn failure(write: &Write<'_>, error: &ApiError) -> anyhow::Error {
-    anyhow!("{} ({}): {}", write.trial.object.id, write.trial.object.source, error.cause())
+    anyhow!("{} ({}): {}", write.dry_run.object.id, write.dry_run.object.source, error.cause())
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::credential::SecretKey;
 use super::renderer::{Render, Renderer, Request};
-use crate::object::manifest::{Meta, Object, ObjectId, Owner, Set};
+use crate::object::manifest::{Meta, Object, ObjectId, ReleaseId, Set};
 
 /// Adds those objects, and those keys of Secrets, to the render's set. Returns the hooks among them, which stay in the
 /// cluster and do not run.
@@ -74,7 +74,7 @@ pub async fn keep(
 }
 
 /// Whether an object that `lookup` found is the release's, or becomes so if the chart would make it.
-pub fn may_be_own(id: &ObjectId, live: &Value, owner: &Owner, takes_ownership: bool) -> bool {
+pub fn may_be_own(id: &ObjectId, live: &Value, owner: &ReleaseId, takes_ownership: bool) -> bool {
     let meta = Meta::of(live);
     // Its last owner would delete it, though the pods that read it are this release's now.
     let is_taken =

@@ -7,7 +7,7 @@ use super::credential::{SecretKey, decode};
 use super::recover::{Recovery, Step};
 use super::replay::{Replayer, Traced};
 use super::{Generated, Store, Target, record};
-use crate::object::manifest::{Owner, Set};
+use crate::object::manifest::{ReleaseId, Set};
 use crate::package::chart::Package;
 use crate::package::render::{Capabilities, Context, Generator, Loaded, ValueId, fingerprint};
 use crate::package::source::File;
@@ -88,7 +88,7 @@ fn render(
     shared: &Generator,
     is_recovering: bool,
 ) -> Traced {
-    let owner = Owner::new("app", "shop").unwrap();
+    let owner = ReleaseId::new("app", "shop").unwrap();
     let mut replayer = Replayer::new(store, spent.clone(), owner.namespace());
     loop {
         let context = Context::offline(&owner, Capabilities::offline(None, &[]).unwrap());

@@ -10,7 +10,7 @@ use crate::object::manifest::{GroupKind, Meta, ObjectId, Served};
 
 /// An object that is destroyed with its CRD or Namespace.
 #[derive(Clone)]
-pub struct Occupant {
+pub struct Contained {
     /// Which object.
     pub id: ObjectId,
     /// Where it is read.
@@ -20,7 +20,7 @@ pub struct Occupant {
 }
 
 /// A PersistentVolumeClaim.
-pub struct Claim {
+pub struct VolumeClaim {
     /// Which claim.
     pub id: ObjectId,
     /// Its metadata.
@@ -35,7 +35,7 @@ pub async fn occupants(
     catalog: &Catalog,
     container: &ObjectId,
     body: Option<&Value>,
-) -> Result<Vec<Occupant>, ApiError> {
+) -> Result<Vec<Contained>, ApiError> {
     if container.is_namespace() {
         let kinds = catalog.namespaced()?.filter(|served| !is_transient(&served.kind));
         let lists = concurrently(kinds, async |served| match resources(client, served, &container.name).await {
@@ -58,13 +58,13 @@ pub async fn occupants(
 }
 
 /// The objects of a kind in a namespace, or in all if that is empty.
-pub async fn resources(client: &Client, served: &Served, namespace: &str) -> Result<Vec<Occupant>, ApiError> {
+pub async fn resources(client: &Client, served: &Served, namespace: &str) -> Result<Vec<Contained>, ApiError> {
     let (version, listed) = served
         .at_any_version(async |version| client.list_meta(&served.collection_at(version, namespace)).await)
         .await?;
     let occupant = |meta: Meta| {
         let id = meta.id(&served.kind);
-        Occupant { at: served.collection_at(version, &id.namespace).named(&id.name), id, meta }
+        Contained { at: served.collection_at(version, &id.namespace).named(&id.name), id, meta }
     };
     Ok(listed.into_iter().map(occupant).collect())
 }
@@ -90,7 +90,7 @@ pub fn holds_data(id: &ObjectId, object: &Value) -> bool {
 }
 
 /// The claims in these namespaces. The empty name stands for all.
-pub(super) async fn claims(client: &Client, mut namespaces: BTreeSet<String>) -> Result<Vec<Claim>, ApiError> {
+pub(super) async fn claims(client: &Client, mut namespaces: BTreeSet<String>) -> Result<Vec<VolumeClaim>, ApiError> {
     if namespaces.contains("") {
         namespaces = [String::new()].into();
     }
@@ -98,7 +98,7 @@ pub(super) async fn claims(client: &Client, mut namespaces: BTreeSet<String>) ->
     let keep = |body: Value| {
         let meta = Meta::of(&body);
         let id = meta.id(&kind);
-        Some(Claim { holds_data: holds_data(&id, &body), id, meta })
+        Some(VolumeClaim { holds_data: holds_data(&id, &body), id, meta })
     };
     let lists = concurrently(&namespaces, async |namespace| {
         client.scan(&Collection::core("persistentvolumeclaims", namespace), "", keep).await
@@ -110,7 +110,7 @@ pub(super) async fn claims(client: &Client, mut namespaces: BTreeSet<String>) ->
 pub(super) async fn claims_if_allowed(
     client: &Client,
     mut namespaces: BTreeSet<String>,
-) -> Result<Vec<Claim>, ApiError> {
+) -> Result<Vec<VolumeClaim>, ApiError> {
     if namespaces.remove("") {
         match claims(client, [String::new()].into()).await {
             Err(error) if error.problem() == Problem::Unauthorized => {}

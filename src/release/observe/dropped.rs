@@ -4,14 +4,14 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde_json::Value;
 
-use super::contents::{self, Claim, Occupant};
+use super::contents::{self, Contained, VolumeClaim};
+use super::dry_run::content;
 use super::presence::Presence;
-use super::trial::content;
-use super::{Detail, Kinds, Lineage, Mounts, helm, mounts};
+use super::{Detail, Kinds, Mounts, OwnerGraph, helm, mounts};
 use crate::cluster::{ApiError, Client, Location, Problem, concurrently};
 use crate::object::manifest::{Meta, ObjectId, Stage};
 use crate::release::intent::Intent;
-use crate::release::records::{Inventory, Record};
+use crate::release::records::{Inventory, StoredInventory};
 
 /// An object that the inventory lists and the set does not.
 pub struct Dropped {
@@ -26,7 +26,7 @@ pub struct Dropped {
     /// Whether it is a claim or a volume that holds data.
     pub bound: bool,
     /// For a CRD or Namespace that may be deleted, what is inside.
-    pub occupants: Result<Vec<Occupant>, ApiError>,
+    pub occupants: Result<Vec<Contained>, ApiError>,
     /// For a CRD, the live Helm release that has taken it.
     pub helm_release: Option<String>,
     /// The server's objection to a dry run of its deletion.
@@ -34,11 +34,11 @@ pub struct Dropped {
 }
 
 /// The dropped objects with their surroundings.
-pub struct Remains {
+pub struct Surplus {
     /// In the inventory's order.
     pub dropped: Vec<Dropped>,
     /// The claims that a deletion might cascade to.
-    pub claims: Result<Vec<Claim>, ApiError>,
+    pub claims: Result<Vec<VolumeClaim>, ApiError>,
     /// Who mounts them, if this run may delete those that StatefulSets made.
     pub mounts: Result<Vec<(Mounts, Meta)>, ApiError>,
     /// The namespaces in which a StatefulSet or a custom resource is deleted. The empty name stands for all.
@@ -46,12 +46,12 @@ pub struct Remains {
     /// The Namespaces that have an owner, if a deletion might cascade to one.
     pub namespaces: Vec<Meta>,
     /// The owners of all occupants, claims and those Namespaces.
-    pub lineage: Lineage,
+    pub owner_graph: OwnerGraph,
     /// The uids of the release's objects that are still in the set.
     pub staying: HashSet<String>,
 }
 
-impl Remains {
+impl Surplus {
     /// Whether one of the inventory's objects, hooks aside, is gone or going.
     pub fn has_begun(&self, inventory: Option<&Inventory>) -> bool {
         let objects = self.dropped.iter().filter(|one| inventory.is_none_or(|listed| !listed.hooks.contains(&one.id)));
@@ -65,11 +65,11 @@ pub(super) async fn inspect(
     client: &Client,
     kinds: &Kinds<'_>,
     intent: Intent<'_>,
-    record: Option<&Record>,
+    record: Option<&StoredInventory>,
     unwanted: Vec<(&ObjectId, Presence)>,
     staying: HashSet<String>,
     detail: Detail,
-) -> Remains {
+) -> Surplus {
     let is_doomed =
         |id: &ObjectId, live: &Presence| matches!(live, Ok(Some(live)) if intent.spares(id, live).is_none());
     let mut probed = HashSet::new();
@@ -92,16 +92,7 @@ pub(super) async fn inspect(
             }
             // Rights and webhooks go by kind and namespace, so one dry run speaks for its peers.
             let probe = doomed && probed.insert((&id.group, &id.kind, &id.namespace));
-            let dropped = Dropped {
-                id: id.clone(),
-                live,
-                at,
-                content: None,
-                bound: false,
-                occupants: Ok(Vec::new()),
-                helm_release: None,
-                objection: None,
-            };
+            let dropped = Dropped { at, ..Dropped::new(id.clone(), live) };
             (dropped, doomed, probe)
         })
         .collect();
@@ -150,15 +141,29 @@ pub(super) async fn inspect(
         .chain(claims.iter().flatten().map(|claim| &claim.meta))
         .chain(mounts.iter().flatten().map(|(_, meta)| meta))
         .chain(&namespaces);
-    let lineage = Lineage::trace(client, kinds.catalog, metas, &ours.chain(&staying).cloned().collect()).await;
-    Remains { dropped, claims, mounts, likely_owners_in: claim_namespaces, namespaces, lineage, staying }
+    let owner_graph = OwnerGraph::trace(client, kinds.catalog, metas, &ours.chain(&staying).cloned().collect()).await;
+    Surplus { dropped, claims, mounts, likely_owners_in: claim_namespaces, namespaces, owner_graph, staying }
 }
 
-fn resources_of(dropped: &[Dropped]) -> impl Iterator<Item = &Occupant> {
+fn resources_of(dropped: &[Dropped]) -> impl Iterator<Item = &Contained> {
     dropped.iter().filter(|crd| crd.id.is_crd()).flat_map(|crd| crd.occupants.iter().flatten())
 }
 
 impl Dropped {
+    /// For an object of which only the metadata was read.
+    pub fn new(id: ObjectId, live: Presence) -> Self {
+        Self {
+            id,
+            live,
+            at: None,
+            content: None,
+            bound: false,
+            occupants: Ok(Vec::new()),
+            helm_release: None,
+            objection: None,
+        }
+    }
+
     async fn look_closer(
         &mut self,
         client: &Client,

@@ -10,7 +10,7 @@ use crate::object::manifest::{Hook, Meta};
 use crate::release::intent::Intent;
 
 /// A hook beside the cluster.
-pub struct HookTrial<'a> {
+pub struct HookDryRun<'a> {
     /// The hook.
     pub hook: &'a Hook,
     /// The object that has its name now.
@@ -22,7 +22,7 @@ pub struct HookTrial<'a> {
 }
 
 /// An adoption runs no hook, but takes over what Helm's left.
-pub(super) async fn try_out<'a>(client: &Client, kinds: &Kinds<'_>, intent: Intent<'a>) -> Vec<HookTrial<'a>> {
+pub(super) async fn dry_run_one<'a>(client: &Client, kinds: &Kinds<'_>, intent: Intent<'a>) -> Vec<HookDryRun<'a>> {
     let adopts = !intent.desired.imported.is_empty();
     // A Secret that is not due still has to follow a value that it shares with the set.
     let generated = intent
@@ -36,7 +36,7 @@ pub(super) async fn try_out<'a>(client: &Client, kinds: &Kinds<'_>, intent: Inte
         intent.desired.hooks.iter().filter(|hook| adopts || intent.is_due(hook) || generated.contains(&hook.object.id));
     concurrently(relevant, async |hook| {
         let Ok(at) = kinds.destination(&hook.object) else {
-            return HookTrial { hook, live: None, secret: None, objection: None };
+            return HookDryRun { hook, live: None, secret: None, objection: None };
         };
         // A creation is validated before its name is found to be taken, so the hook's last run is not in the way.
         let (live, secret, created) = futures::join!(
@@ -45,7 +45,7 @@ pub(super) async fn try_out<'a>(client: &Client, kinds: &Kinds<'_>, intent: Inte
             client.create::<Partial>(at.collection(), &hook.object.body, Mode::DryRun)
         );
         let objection = live.as_ref().err().or(secret.as_ref().err()).cloned().or(created.err().filter(|_| !adopts));
-        HookTrial {
+        HookDryRun {
             hook,
             live: intent.presuming(&hook.object.id, live.unwrap_or_default()),
             secret: secret.unwrap_or_default(),

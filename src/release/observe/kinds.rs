@@ -14,7 +14,8 @@ pub struct Kinds<'a> {
 }
 
 impl<'a> Kinds<'a> {
-    pub(super) fn new(catalog: &'a Catalog, objects: impl Iterator<Item = &'a Object>) -> Self {
+    /// `objects` may hold CRDs.
+    pub fn new(catalog: &'a Catalog, objects: impl Iterator<Item = &'a Object>) -> Self {
         let crds = objects.filter(|object| object.id.is_crd());
         let defined = crds.map(|crd| (Definition(&crd.body).kind(), (crd, Definition(&crd.body).served())));
         Self { catalog, defined: defined.collect() }

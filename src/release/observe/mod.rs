@@ -3,32 +3,32 @@
 mod autoscaler;
 mod contents;
 mod dropped;
+mod dry_run;
 mod helm;
 mod hooks;
 mod kinds;
-mod lineage;
 mod mounts;
+mod owner_graph;
 mod presence;
 mod rights;
 mod stored;
-mod trial;
 
 use std::collections::{BTreeSet, HashSet};
 
 use crate::cluster::{Catalog, Client, Collection, concurrently};
 use crate::object::manifest::{Object, ObjectId};
-use crate::release::intent::{Intent, Occasion};
-use crate::release::records::Record;
-pub use contents::{Claim, Occupant, holds_data, is_default, occupants, resources};
-pub use dropped::{Dropped, Remains};
+use crate::release::intent::{Intent, Operation};
+use crate::release::records::StoredInventory;
+pub use contents::{Contained, VolumeClaim, holds_data, is_default, occupants, resources};
+pub use dropped::{Dropped, Surplus};
+pub use dry_run::{DryRun, Outcome, content, try_creating};
 pub use helm::live_release as live_helm_release;
-pub use hooks::HookTrial;
+pub use hooks::HookDryRun;
 pub use kinds::Kinds;
-pub use lineage::Lineage;
 pub use mounts::{Mounts, stem};
+pub use owner_graph::OwnerGraph;
 pub use rights::missing_rights;
-pub use stored::{Misfit, Stored};
-pub use trial::{Outcome, Trial, content, try_creating};
+pub use stored::{InvalidResource, Stored};
 
 /// How much is read of the objects that are to be deleted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,11 +44,11 @@ pub struct Observed<'a> {
     /// The kinds that the cluster serves, and those that the set defines.
     pub kinds: Kinds<'a>,
     /// One for each desired object, in order.
-    pub trials: Vec<Trial<'a>>,
+    pub dry_runs: Vec<DryRun<'a>>,
     /// One for each hook that is due.
-    pub hooks: Vec<HookTrial<'a>>,
+    pub hooks: Vec<HookDryRun<'a>>,
     /// What the inventory lists and the set does not.
-    pub remains: Remains,
+    pub surplus: Surplus,
     /// Namespaces that the release needs and the cluster lacks.
     pub missing_namespaces: BTreeSet<String>,
     /// The API server's time.
@@ -60,7 +60,7 @@ pub async fn observe<'a>(
     client: &Client,
     catalog: &'a Catalog,
     intent: Intent<'a>,
-    record: Option<&Record>,
+    record: Option<&StoredInventory>,
     detail: Detail,
 ) -> Observed<'a> {
     let objects = &intent.desired.objects;
@@ -68,7 +68,7 @@ pub async fn observe<'a>(
     let staying_hooks = intent.desired.hooks.iter().filter(|_| !intent.policy.uninstall).map(|hook| &hook.object);
     let mut wanted: HashSet<&ObjectId> = objects.iter().chain(staying_hooks).map(|object| &object.id).collect();
     wanted.extend(&intent.desired.finished_hooks);
-    let listed = record.into_iter().filter(|_| intent.desired.occasion != Some(Occasion::Test));
+    let listed = record.into_iter().filter(|_| intent.desired.operation != Some(Operation::Test));
     let listed = listed.flat_map(|record| record.inventory.all());
     let unwanted: BTreeSet<&ObjectId> = listed.filter(|id| !wanted.contains(id)).collect();
 
@@ -81,28 +81,33 @@ pub async fn observe<'a>(
     let staying = live.iter().flatten().flatten().filter(|meta| meta.is_owned_by(intent.owner));
     let staying: HashSet<String> = staying.map(|meta| meta.uid.clone()).collect();
     let seals = record.filter(|_| !intent.policy.refresh).map(|record| &record.inventory.seals);
-    let bench = trial::Bench { client, kinds: &kinds, intent, seals, missing_namespaces: &missing_namespaces };
-    let (hooks, trials, remains) = futures::join!(
-        hooks::try_out(client, &kinds, intent),
-        bench.try_all(live),
+    let runner = dry_run::DryRunner { client, kinds: &kinds, intent, seals, missing_namespaces: &missing_namespaces };
+    let (hooks, dry_runs, surplus) = futures::join!(
+        hooks::dry_run_one(client, &kinds, intent),
+        runner.try_all(live),
         dropped::inspect(client, &kinds, intent, record, unwanted, staying, detail),
     );
-    Observed { kinds, hooks, trials, remains, missing_namespaces, now: client.now() }
+    Observed { kinds, hooks, dry_runs, surplus, missing_namespaces, now: client.now() }
 }
 
 /// Only how each desired object compares with the live one.
-pub async fn trials<'a>(client: &Client, catalog: &'a Catalog, intent: Intent<'a>, record: &Record) -> Vec<Trial<'a>> {
+pub async fn dry_runs<'a>(
+    client: &Client,
+    catalog: &'a Catalog,
+    intent: Intent<'a>,
+    record: &StoredInventory,
+) -> Vec<DryRun<'a>> {
     let objects = &intent.desired.objects;
     let live = presence::read(client, catalog, &Vec::from_iter(objects.iter().map(as_rendered))).await;
     let (kinds, seals) = (&Kinds::new(catalog, objects.iter()), Some(&record.inventory.seals));
-    trial::Bench { client, kinds, intent, seals, missing_namespaces: &BTreeSet::new() }.try_all(live).await
+    dry_run::DryRunner { client, kinds, intent, seals, missing_namespaces: &BTreeSet::new() }.try_all(live).await
 }
 
 fn as_rendered(object: &Object) -> (&ObjectId, Option<&str>) {
     (&object.id, Some(&object.version))
 }
 
-async fn missing_namespaces(client: &Client, intent: Intent<'_>, record: Option<&Record>) -> BTreeSet<String> {
+async fn missing_namespaces(client: &Client, intent: Intent<'_>, record: Option<&StoredInventory>) -> BTreeSet<String> {
     let mut needed: BTreeSet<&str> = intent.desired.objects.iter().map(|object| object.id.namespace.as_str()).collect();
     needed.insert(intent.owner.namespace());
     needed.retain(|name| !name.is_empty() && (record.is_none() || *name != intent.owner.namespace()));

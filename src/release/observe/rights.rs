@@ -5,11 +5,11 @@ use serde_json::json;
 use crate::cluster::{Client, Mode, Partial, Problem, concurrently};
 use crate::object::manifest::HOUSEKEEPER;
 use crate::release::intent::Intent;
-use crate::release::records::{Past, inventory_location};
+use crate::release::records::{Records, inventory_location};
 
 /// The server's words for each right that the run needs for its inventory and revisions, and lacks.
-pub async fn missing_rights(client: &Client, past: &Past, intent: Intent<'_>) -> Vec<String> {
-    let (owner, policy, history) = (intent.owner, intent.policy, &past.history);
+pub async fn missing_rights(client: &Client, records: &Records, intent: Intent<'_>) -> Vec<String> {
+    let (owner, policy, history) = (intent.owner, intent.policy, &records.history);
     let (stores, uninstalls) = (intent.desired.revision.is_some() || intent.desired.stores_generated, policy.uninstall);
     let trims =
         intent.desired.revision.is_some() && (1..=history.summaries.len()).contains(&(policy.history_max as usize));

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde_json::Value;
 
-use super::Occupant;
+use super::Contained;
 use crate::cluster::{ApiError, Client, Problem};
 use crate::object::crd::{Change, Fault, Rules, Violation};
 use crate::object::fields;
@@ -14,9 +14,9 @@ use crate::object::manifest::{Meta, Object, ObjectId, Served, text};
 use crate::release::intent::Intent;
 
 /// A resource that does not fit the new schema.
-pub struct Misfit {
+pub struct InvalidResource {
     /// Which resource.
-    pub resource: Occupant,
+    pub resource: Contained,
     /// What the new schema objects to.
     pub violations: Vec<Violation>,
     /// What the old one objects to already.
@@ -27,9 +27,9 @@ pub struct Misfit {
 #[derive(Default)]
 pub struct Stored {
     /// By resource.
-    pub misfits: BTreeMap<ObjectId, Misfit>,
+    pub invalid: BTreeMap<ObjectId, InvalidResource>,
     /// The dropped versions that are newer than all that remain, with the resources that use them.
-    pub downgraded: BTreeMap<String, Vec<Occupant>>,
+    pub downgraded: BTreeMap<String, Vec<Contained>>,
     /// Whether resources or the CRD's status have to be rewritten before a version can go.
     pub needs_migration: bool,
 }
@@ -107,7 +107,7 @@ impl Survey<'_> {
             let meta = Meta::of(&resource);
             let id = meta.id(&served.kind);
             let at = served.collection_at(version, &id.namespace).named(&id.name);
-            let occupant = Occupant { id, at, meta };
+            let occupant = Contained { id, at, meta };
             for (name, api_version) in &dropped {
                 let written_at =
                     fields::entries(&resource).iter().any(|entry| text(&entry["apiVersion"]) == api_version);
@@ -129,7 +129,7 @@ impl Survey<'_> {
             }
             if !violations.is_empty() {
                 let earlier = old_rules.as_ref().map(|rules| rules.check(&resource)).unwrap_or_default();
-                let misfit = (stored.misfits.entry(occupant.id.clone())).or_insert(Misfit {
+                let misfit = (stored.invalid.entry(occupant.id.clone())).or_insert(InvalidResource {
                     resource: occupant.clone(),
                     violations: Vec::new(),
                     earlier: Vec::new(),

@@ -12,7 +12,7 @@ use super::{CredentialChange, Reason, Refusal};
 use crate::object::manifest::{Meta, ObjectId};
 use crate::release::generated::{Generated, Layers, SecretKey};
 use crate::release::intent::Intent;
-use crate::release::observe::{HookTrial, Observed};
+use crate::release::observe::{HookDryRun, Observed};
 
 /// The credentials that change, or the refusal of those that must not.
 pub(super) fn plan(
@@ -35,17 +35,17 @@ pub(super) fn plan(
             changes.extend((desired.as_ref() != Some(&live)).then_some((key, live, desired, is_owned, body.is_null())));
         }
     };
-    for trial in &observed.trials {
+    for dry_run in &observed.dry_runs {
         // The dry run tells which keys stay because someone else added them.
         compare(
-            &trial.object.id,
-            trial.live.as_ref(),
-            trial.before.as_ref(),
-            trial.after.as_ref().unwrap_or(&trial.object.body),
+            &dry_run.object.id,
+            dry_run.live.as_ref(),
+            dry_run.before.as_ref(),
+            dry_run.after.as_ref().unwrap_or(&dry_run.object.body),
         );
     }
-    let in_set = |id: &ObjectId| observed.trials.iter().any(|trial| trial.object.id == *id);
-    for HookTrial { hook, live, secret, .. } in
+    let in_set = |id: &ObjectId| observed.dry_runs.iter().any(|dry_run| dry_run.object.id == *id);
+    for HookDryRun { hook, live, secret, .. } in
         observed.hooks.iter().filter(|it| it.hook.object.id.is_secret() && !in_set(&it.hook.object.id))
     {
         let id = &hook.object.id;
@@ -93,9 +93,9 @@ pub(super) fn plan(
         secrets: &desired.given_secrets,
         previous_secrets: &desired.previous_secrets,
         has_volumes: observed
-            .trials
+            .dry_runs
             .iter()
-            .any(|trial| trial.live.is_some() && guard::volume::has_claims(&trial.object)),
+            .any(|dry_run| dry_run.live.is_some() && guard::volume::has_claims(&dry_run.object)),
         now: observed.now,
     };
     credential::check(&request, &Vec::from_iter(changes))

@@ -3,12 +3,12 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::guard::made_claims::{self, LeftBehind};
-use super::guard::{self, Ruling};
+use super::guard::{self, Decision};
 use super::{Kept, KeptBecause, Permission, Reason, Refusal, Remedy, Removal, Step};
 use crate::cluster::{Collection, Problem};
 use crate::object::manifest::{Meta, ObjectId};
 use crate::release::intent::{Intent, Spared};
-use crate::release::observe::{Claim, Dropped, Observed, Remains};
+use crate::release::observe::{Dropped, Observed, Surplus, VolumeClaim};
 use crate::release::records::{GeneratedRecord, Inventory};
 
 #[derive(Default)]
@@ -22,7 +22,7 @@ pub(super) struct Deletions<'a> {
     /// The uids of those that the StatefulSets made themselves.
     pub claim_uids: BTreeSet<String>,
     /// Those of them that this run deletes.
-    pub deleted_claims: Vec<&'a Claim>,
+    pub deleted_claims: Vec<&'a VolumeClaim>,
     /// Whether the release's generated values outlast the uninstall.
     pub keeps_generated: bool,
     pub roots: HashSet<String>,
@@ -49,18 +49,18 @@ impl<'a> Deletions<'a> {
         intent: Intent<'_>,
         before: Option<&Inventory>,
         doomed: &[&'a Dropped],
-        remains: &'a Remains,
+        surplus: &'a Surplus,
     ) -> Result<Vec<Kept>, Refusal> {
-        if let Some(before) = before.filter(|_| !intent.looks_for_made_claims() || remains.claims.is_err()) {
+        if let Some(before) = before.filter(|_| !intent.looks_for_made_claims() || surplus.claims.is_err()) {
             (self.left_behind, self.claim_uids) = (before.claims.clone(), before.claim_uids.clone());
         }
-        if let (true, Err(error)) = (intent.policy.deletes_made_claims(), &remains.claims) {
+        if let (true, Err(error)) = (intent.policy.deletes_made_claims(), &surplus.claims) {
             return Err(Refusal::new(Reason::ClaimsUnlisted(error.cause().into())));
         }
-        let (left, mut reported) = (made_claims::find(doomed, before, remains), Vec::new());
+        let (left, mut reported) = (made_claims::find(doomed, before, surplus), Vec::new());
         let reports_earlier = intent.policy.uninstall || intent.policy.deletes_made_claims();
-        for (LeftBehind { claim, maker, is_made }, kept) in made_claims::decide(intent, left, doomed, remains)? {
-            let Claim { id, meta, .. } = claim;
+        for (LeftBehind { claim, maker, is_made }, kept) in made_claims::decide(intent, left, doomed, surplus)? {
+            let VolumeClaim { id, meta, .. } = claim;
             if let Some(kept) = kept {
                 self.left_behind.insert(id.clone());
                 self.claim_uids.extend(is_made.then(|| meta.uid.clone()));
@@ -91,10 +91,10 @@ pub(super) fn plan<'a>(
     observed: &'a Observed<'a>,
     refusals: &mut Vec<Refusal>,
 ) -> Deletions<'a> {
-    let remains = &observed.remains;
-    let mut deletions = Deletions { roots: remains.staying.clone(), ..Deletions::default() };
+    let surplus = &observed.surplus;
+    let mut deletions = Deletions { roots: surplus.staying.clone(), ..Deletions::default() };
     let mut present: Vec<(&Dropped, &Meta)> = Vec::new();
-    for dropped in &remains.dropped {
+    for dropped in &surplus.dropped {
         match &dropped.live {
             Ok(live) => present.extend(live.as_ref().map(|live| (dropped, live))),
             Err(error) if intent.policy.prune => refusals.push(guard::rejection::of_check(&dropped.id, error)),
@@ -106,12 +106,12 @@ pub(super) fn plan<'a>(
     });
     deletions.roots.extend(doomed.clone().map(|(_, live)| live.uid.clone()));
     let doomed = Vec::from_iter(doomed.map(|(dropped, _)| *dropped));
-    let kept_claims = deletions.plan_made_claims(intent, before, &doomed, remains).unwrap_or_else(|refusal| {
+    let kept_claims = deletions.plan_made_claims(intent, before, &doomed, surplus).unwrap_or_else(|refusal| {
         refusals.push(refusal);
         Vec::new()
     });
     let mut with_data = deletions.left_behind.clone();
-    for unbound in remains.claims.iter().flatten().filter(|claim| !claim.holds_data) {
+    for unbound in surplus.claims.iter().flatten().filter(|claim| !claim.holds_data) {
         with_data.remove(&unbound.id);
     }
 
@@ -136,22 +136,22 @@ pub(super) fn plan<'a>(
     present.sort_by_key(|(dropped, _)| (dropped.id.is_namespace(), dropped.id.name == intent.owner.namespace()));
     for (dropped, live) in present {
         let id = &dropped.id;
-        let ruling = match intent.spares(id, live) {
+        let decision = match intent.spares(id, live) {
             spared
                 if id.is_crd()
-                    && let Some(ruling) = guard::moved_crd::check(intent, dropped, live, spared) =>
+                    && let Some(decision) = guard::moved_crd::check(intent, dropped, live, spared) =>
             {
-                ruling
+                decision
             }
-            Some(spared) => ruling_for(spared, id, live, intent),
+            Some(spared) => decision_for(spared, id, live, intent),
             None if let Some(data) = data.filter(|_| is_needed(id)) => {
-                Ruling::Keep(KeptBecause::NeededBy(data.clone()), Remedy::Allow(Permission::Volumes))
+                Decision::Keep(KeptBecause::NeededBy(data.clone()), Remedy::Allow(Permission::Volumes))
             }
             None if id.is_crd() => guard::foreign::check(intent, dropped, observed, &deletions.roots),
             None if id.is_namespace() => {
-                guard::namespace::check(intent, dropped, remains, &deletions.roots, &deletions.still_listed)
+                guard::namespace::check(intent, dropped, surplus, &deletions.roots, &deletions.still_listed)
             }
-            None => guard::volume::check(intent, dropped).unwrap_or(Ruling::Delete(Vec::new())),
+            None => guard::volume::check(intent, dropped).unwrap_or(Decision::Delete(Vec::new())),
         };
         let Ok(Some(served)) = observed.kinds.afterwards(id) else {
             deletions.keep(id, KeptBecause::NotServed, Remedy::Allow(Permission::Prune));
@@ -165,14 +165,14 @@ pub(super) fn plan<'a>(
             at: dropped.at.clone().unwrap_or_else(|| served.locate(id)),
             foreign,
         };
-        match ruling {
-            Ruling::Keep(reason, remedy) => deletions.keep(id, reason, remedy),
-            Ruling::Refuse(refusal) => refusals.push(refusal),
-            Ruling::LetGo(reason, remedy) => {
+        match decision {
+            Decision::Keep(reason, remedy) => deletions.keep(id, reason, remedy),
+            Decision::Refuse(refusal) => refusals.push(refusal),
+            Decision::LetGo(reason, remedy) => {
                 deletions.kept.push(Kept { id: id.clone(), reason, removal: remedy });
                 deletions.steps.push(Step::LetGo(removal(Vec::new())));
             }
-            Ruling::Delete(foreign) => {
+            Decision::Delete(foreign) => {
                 match dropped.objection.as_ref().map(|error| (error, error.problem())) {
                     Some((error, Problem::Unauthorized)) => refusals.push(guard::rejection::of_check(id, error)),
                     Some((_, Problem::WebhookUnavailable)) => deletions.webhooks_first = true,
@@ -182,22 +182,22 @@ pub(super) fn plan<'a>(
             }
         }
     }
-    refusals.extend(guard::volume::cascades(intent, &deletions, remains));
-    refusals.extend(guard::volume::namespace_cascades(intent, &deletions, remains));
+    refusals.extend(guard::volume::cascades(intent, &deletions, surplus));
+    refusals.extend(guard::volume::namespace_cascades(intent, &deletions, surplus));
     deletions.kept.extend(kept_claims);
     deletions
 }
 
-fn ruling_for<'a>(spared: Spared, id: &ObjectId, live: &Meta, intent: Intent<'_>) -> Ruling<'a> {
+fn decision_for<'a>(spared: Spared, id: &ObjectId, live: &Meta, intent: Intent<'_>) -> Decision<'a> {
     match spared {
-        Spared::NotOwned => Ruling::Keep(KeptBecause::NotOwned, Remedy::None),
-        Spared::NotPruning => Ruling::Keep(KeptBecause::NotPruning, Remedy::Allow(Permission::Prune)),
-        Spared::Crd => Ruling::Keep(KeptBecause::IsCrd, Remedy::Allow(Permission::Crds)),
+        Spared::NotOwned => Decision::Keep(KeptBecause::NotOwned, Remedy::None),
+        Spared::NotPruning => Decision::Keep(KeptBecause::NotPruning, Remedy::Allow(Permission::Prune)),
+        Spared::Crd => Decision::Keep(KeptBecause::IsCrd, Remedy::Allow(Permission::Crds)),
         Spared::KeepPolicy => {
             let remedy = if id.is_crd() { Remedy::Allow(Permission::Crds) } else { Remedy::Kubectl };
-            Ruling::Keep(KeptBecause::KeepPolicy, remedy)
+            Decision::Keep(KeptBecause::KeepPolicy, remedy)
         }
         Spared::GivenUp => guard::foreign::given_up(),
-        Spared::Shared => Ruling::LetGo(KeptBecause::Shared(live.other_owners(intent.owner)), Remedy::None),
+        Spared::Shared => Decision::LetGo(KeptBecause::Shared(live.other_owners(intent.owner)), Remedy::None),
     }
 }

@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use super::guard::{ownership, rejection};
 use super::{CredentialChange, Refusal};
 use crate::cluster::{Location, Problem};
-use crate::object::manifest::{Hook, Moment};
+use crate::object::manifest::{Hook, HookEvent};
 use crate::release::intent::Intent;
-use crate::release::observe::{HookTrial, Observed};
+use crate::release::observe::{HookDryRun, Observed};
 
 /// One hook to run.
 #[derive(Clone)]
@@ -42,8 +42,8 @@ pub(super) fn plan<'a>(
     let mut hooks = Hooks::default();
     let takes_over = intent.policy.take_ownership;
     let in_set: HashSet<_> = intent.desired.objects.iter().map(|object| &object.id).collect();
-    let (before, after) = intent.desired.occasion.map(|occasion| occasion.moments()).unzip();
-    for HookTrial { hook, live, objection, .. } in &observed.hooks {
+    let (before, after) = intent.desired.operation.map(|operation| operation.events()).unzip();
+    for HookDryRun { hook, live, objection, .. } in &observed.hooks {
         let (object, id) = (&hook.object, &hook.object.id);
         if !intent.is_due(hook) && !intent.desired.is_adoption {
             let is_written = |other: &Hook| other.object.id == *id && intent.is_due(other);
@@ -75,7 +75,7 @@ pub(super) fn plan<'a>(
         };
         let step =
             || HookStep { hook, at: at.clone(), disposable: !id.holds_data() && !in_set.contains(id), takes_over };
-        let is_at = |moment: Option<Moment>| intent.is_due(hook) && moment.is_some_and(|at| hook.moments.contains(&at));
+        let is_at = |event: Option<HookEvent>| intent.is_due(hook) && event.is_some_and(|at| hook.events.contains(&at));
         // The set's own object of that name would only be overwritten.
         let is_shadowed = in_set.contains(id) && live.is_some();
         hooks.before.extend((is_at(before) && !is_shadowed).then(step));

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Step;
 use super::deletions::Deletions;
-use crate::release::intent::{Intent, Occasion};
+use crate::release::intent::{Intent, Operation};
 use crate::release::observe::Observed;
 use crate::release::records::{Inventory, Status};
 
@@ -18,7 +18,7 @@ pub(super) fn plan(
     doubted: bool,
 ) -> (Inventory, Option<Inventory>) {
     let (desired, uninstall, still_listed) = (intent.desired, intent.policy.uninstall, &deletions.still_listed);
-    if let Some(before) = before.filter(|_| desired.occasion == Some(Occasion::Test)) {
+    if let Some(before) = before.filter(|_| desired.operation == Some(Operation::Test)) {
         return (before.clone(), Some(before.clone()));
     }
     let objects: BTreeSet<_> = desired.objects.iter().map(|object| object.id.clone()).collect();
@@ -46,7 +46,7 @@ pub(super) fn plan(
         status: if uninstall { Status::Uninstalled } else { Status::Deployed },
     };
     let hooks = before.filter(|_| uninstall).map_or(&after.hooks, |before| &before.hooks).clone();
-    let dropped = observed.remains.dropped.iter().map(|dropped| &dropped.id).filter(|id| !hooks.contains(id));
+    let dropped = observed.surplus.dropped.iter().map(|dropped| &dropped.id).filter(|id| !hooks.contains(id));
     let mut ahead = Inventory {
         dropped: dropped.cloned().collect(),
         hooks,

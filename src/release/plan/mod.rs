@@ -17,11 +17,11 @@ use std::collections::HashSet;
 
 use crate::cluster::Location;
 use crate::object::manifest::{Hook, ObjectId, Stage};
-use crate::release::intent::{Desired, Intent, Occasion};
-use crate::release::observe::{Observed, Trial};
-use crate::release::records::{Inventory, Record, Status};
+use crate::release::intent::{Desired, Intent, Operation};
+use crate::release::observe::{DryRun, Observed};
+use crate::release::records::{Inventory, Status, StoredInventory};
 use crate::syntax::redact::Redactor;
-pub use guard::credential::{CredentialChange, Fate};
+pub use guard::credential::{CredentialAction, CredentialChange};
 pub use hooks::{HookStep, Hooks};
 pub use notice::{Kept, KeptBecause, Permission, Remedy, Warning};
 pub use refusal::{Reason, Refusal, Refusals};
@@ -87,7 +87,7 @@ impl<'a> Plan<'a> {
 
     /// Whether it only runs tests.
     pub(crate) fn is_test(&self) -> bool {
-        self.desired.occasion == Some(Occasion::Test)
+        self.desired.operation == Some(Operation::Test)
     }
 
     /// The notes of the revision that it makes, without the values of Secrets.
@@ -115,7 +115,7 @@ impl<'a> Plan<'a> {
 /// Plans a run, or gives every reason why it must not start. `denied` are rights that its records need.
 pub fn plan<'a>(
     intent: Intent<'a>,
-    record: Option<&Record>,
+    record: Option<&StoredInventory>,
     observed: &'a Observed<'a>,
     denied: &[String],
 ) -> Result<Plan<'a>, Refusals> {
@@ -142,14 +142,15 @@ pub fn plan<'a>(
 
     let owed = before.map(|before| before.restarts.clone()).unwrap_or_default();
     let written = writes.steps.iter().map(|(_, write)| write);
-    let restarts = restarts::plan(intent, &observed.trials, written, &owed, &credentials, &mut writes.warnings);
-    let restart =
-        |trial: &'a Trial<'a>| Some(Step::Restart(&trial.object.id, observed.kinds.destination(&trial.object).ok()?));
+    let restarts = restarts::plan(intent, &observed.dry_runs, written, &owed, &credentials, &mut writes.warnings);
+    let restart = |dry_run: &'a DryRun<'a>| {
+        Some(Step::Restart(&dry_run.object.id, observed.kinds.destination(&dry_run.object).ok()?))
+    };
     let restarts: Vec<_> = restarts.into_iter().filter_map(restart).collect();
 
     // An uninstall that has begun to delete is past these, and their operator may be gone.
     let resumed = before.is_some_and(|before| before.objects.is_empty());
-    if intent.policy.uninstall && resumed && observed.remains.has_begun(before) {
+    if intent.policy.uninstall && resumed && observed.surplus.has_begun(before) {
         hooks.before.clear();
     }
     let (ahead, after) = inventories::plan(intent, before, observed, &deletions, &restarts, !doubts.is_empty());
@@ -164,7 +165,7 @@ pub fn plan<'a>(
         desired: intent.desired,
         create_namespace: writes.create_namespace,
         unchanged: writes.unchanged,
-        seals: observed.trials.iter().filter_map(|trial| trial.seal.clone()).collect(),
+        seals: observed.dry_runs.iter().filter_map(|dry_run| dry_run.seal.clone()).collect(),
         ahead,
         after,
         foundations: foundations.into_iter().map(|(_, write)| Step::Write(write)).collect(),

@@ -1,6 +1,6 @@
 //! What a plan tells the user, though it stops nothing. `cli` words it.
 
-use crate::object::manifest::{ObjectId, Owner};
+use crate::object::manifest::{ObjectId, ReleaseId};
 
 /// An object that left the set and stays in the cluster.
 #[derive(Clone, Debug)]
@@ -30,7 +30,7 @@ pub enum KeptBecause {
     /// It is a CRD that the user asked to leave out of the set.
     Skipped,
     /// These other releases own it too.
-    Shared(Vec<Owner>),
+    Shared(Vec<ReleaseId>),
     /// This Helm release has taken it.
     TakenByHelm(String),
     /// Its CRD serves no version, so it cannot be reached.

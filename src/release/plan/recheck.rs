@@ -8,7 +8,7 @@ use super::guard::foreign;
 use super::{Reason, Refusal, Removal};
 use crate::object::manifest::{Meta, has_keep_policy};
 use crate::release::intent::Intent;
-use crate::release::observe::{Lineage, Occupant, holds_data};
+use crate::release::observe::{Contained, OwnerGraph, holds_data};
 
 /// Whether an object may still be deleted. It may have a new owner, a keep policy or data by now.
 pub fn may_delete(intent: Intent<'_>, removal: &Removal<'_>, body: &Value) -> bool {
@@ -31,13 +31,13 @@ pub fn may_recreate(live: &Meta) -> bool {
 pub fn foreign_contents<'a>(
     intent: Intent<'_>,
     removal: &Removal<'_>,
-    inside: &'a [Occupant],
-    lineage: &Lineage,
+    inside: &'a [Contained],
+    owner_graph: &OwnerGraph,
     roots: &HashSet<String>,
-) -> Result<Vec<&'a Occupant>, Refusal> {
+) -> Result<Vec<&'a Contained>, Refusal> {
     let planned = HashSet::<_>::from_iter(removal.foreign.iter().map(|one| &one.meta.uid));
     let is_foreign =
-        |one: &&Occupant| planned.contains(&one.meta.uid) || foreign::is_foreign(intent, one, lineage, roots);
+        |one: &&Contained| planned.contains(&one.meta.uid) || foreign::is_foreign(intent, one, owner_graph, roots);
     let foreign = Vec::from_iter(inside.iter().filter(is_foreign));
     if foreign.is_empty() || foreign::may_destroy(intent, removal.id) {
         return Ok(foreign);

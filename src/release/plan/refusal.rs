@@ -5,7 +5,7 @@ use std::fmt;
 use crate::object::manifest::ObjectId;
 use crate::object::node_ports::PortProblem;
 use crate::release::generated::SecretKey;
-use crate::release::intent::Occasion;
+use crate::release::intent::Operation;
 use crate::syntax::redact::Redactor;
 use crate::words::count;
 
@@ -28,7 +28,7 @@ pub enum Reason {
     NodePort(PortProblem),
 
     #[error("these objects exist, and release {release:?} does not own them")]
-    NotOwned { release: String, occasion: Option<Occasion> },
+    NotOwned { release: String, operation: Option<Operation> },
     #[error("this would change CRDs that other releases share")]
     SharedCrd,
     #[error("these need a port or a host that an object which is pruned still has")]

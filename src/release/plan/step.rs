@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::cluster::Location;
 use crate::object::manifest::{Meta, ObjectId};
-use crate::release::observe::{Occupant, Trial};
+use crate::release::observe::{Contained, DryRun};
 
 /// How a write relates to what is there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,7 +27,7 @@ pub enum Action {
 /// Applies one object.
 pub struct Write<'a> {
     /// The object and its live state.
-    pub trial: &'a Trial<'a>,
+    pub dry_run: &'a DryRun<'a>,
     /// Where it goes.
     pub at: Location,
     /// How it relates to what is there.
@@ -41,7 +41,7 @@ pub struct Write<'a> {
     /// For a CRD, whether its resources are first moved off the versions that it drops.
     pub migrates: bool,
     /// For a CRD, the resources that it damages, and which so are backed up first.
-    pub at_stake: Vec<&'a Occupant>,
+    pub at_stake: Vec<&'a Contained>,
 }
 
 impl Write<'_> {
@@ -58,13 +58,13 @@ pub struct Removal<'a> {
     /// Its content, where a guard or a diff needs that.
     pub content: Option<&'a Value>,
     /// For a CRD or Namespace, what is inside.
-    pub occupants: &'a [Occupant],
+    pub occupants: &'a [Contained],
     /// Its metadata.
     pub live: &'a Meta,
     /// Where it is.
     pub at: Location,
     /// Other people's objects that go with it, and so are backed up first.
-    pub foreign: Vec<&'a Occupant>,
+    pub foreign: Vec<&'a Contained>,
 }
 
 /// One thing to do. The steps of a stage run at once.
@@ -83,7 +83,7 @@ impl Step<'_> {
     /// The object that it acts on.
     pub fn id(&self) -> &ObjectId {
         match self {
-            Self::Write(write) => &write.trial.object.id,
+            Self::Write(write) => &write.dry_run.object.id,
             Self::Restart(id, _) => id,
             Self::Delete(removal) | Self::LetGo(removal) => removal.id,
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::Target;
-use super::scene::{Scene, container_trouble, containers};
+use super::diagnosis::{PodDiagnosis, container_trouble, containers};
 use crate::cluster::{Client, Collection, concurrently};
 use crate::object::manifest::text;
 
@@ -14,11 +14,11 @@ const PATIENCE: Duration = Duration::from_secs(10);
 
 /// The logs of a Pod or of a Job's pods, each container's under a heading. One that cannot be read says so.
 pub async fn logs(client: &Client, target: &Target<'_>) -> String {
-    let scene = Scene::read(client, [target.id]).await;
-    let all = scene.pods(target.id).flat_map(|pod| containers(pod).map(move |container| (pod, container)));
+    let diagnosis = PodDiagnosis::read(client, [target.id]).await;
+    let all = diagnosis.pods(target.id).flat_map(|pod| containers(pod).map(move |container| (pod, container)));
     let logs = concurrently(all, async |(pod, container)| log(client, pod, container, None).await).await;
     if logs.is_empty() {
-        let cause = scene.gaps.first().map_or("no container has started", String::as_str);
+        let cause = diagnosis.gaps.first().map_or("no container has started", String::as_str);
         return format!("no log of {}: {cause}\n", target.id);
     }
     logs.concat()

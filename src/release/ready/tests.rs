@@ -3,7 +3,7 @@ use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
 use super::Health;
-use super::scene::container_trouble;
+use super::diagnosis::container_trouble;
 use crate::object::manifest::ObjectId;
 
 /// The health of an object at generation 2, whose controller has seen that unless `status` says otherwise.

@@ -11,11 +11,11 @@ use tokio::time::{Instant, timeout};
 
 use super::health::{Health, takes_time};
 use super::logs::last_lines;
-use super::{Scene, silence, workloads};
+use super::{PodDiagnosis, missing_status, workloads};
 use crate::cluster::{Client, Collection, Location, concurrently};
 use crate::object::manifest::ObjectId;
 use crate::release::progress::Awaited;
-use crate::release::progress::{Event, Report, patiently};
+use crate::release::progress::{Progress, Report, patiently};
 use crate::words::{count, some_of};
 
 /// How many objects an error explains.
@@ -47,33 +47,33 @@ pub async fn await_ready(
         (!awaits_consumer(client, target).await).then_some(target)
     });
     let targets: Vec<_> = targets.await.into_iter().flatten().collect();
-    let (started, silent) = (client.now(), RefCell::new(HashSet::new()));
+    let (started, unreported) = (client.now(), RefCell::new(HashSet::new()));
     let judge = |id: &ObjectId, live: Option<&Value>| match live {
         Some(live) => {
-            if silence::is_new_and_silent(id, live, started) {
-                silent.borrow_mut().insert(id.clone());
+            if missing_status::is_new_without_status(id, live, started) {
+                unreported.borrow_mut().insert(id.clone());
             }
             Health::of(id, live)
         }
         // Its ttlSecondsAfterFinished has passed.
         None if id.is("batch", "Job") => {
-            report.event(Event::JobVanished(id));
+            report.progress(Progress::JobVanished(id));
             Health::Ready
         }
         None => Health::Progressing("it does not exist".into()),
     };
     let mut pending = settle(client, report, |ids| Awaited::Ready(ids), deadline, &targets, judge).await?;
     if pending.is_empty() {
-        let silent = targets.iter().copied().filter(|target| silent.borrow().contains(target.id)).collect();
-        let due = silence::due_to_report(client, silent).await;
+        let unreported = targets.iter().copied().filter(|target| unreported.borrow().contains(target.id)).collect();
+        let due = missing_status::due_to_report(client, unreported).await;
         let has_reported = |_: &ObjectId, live: Option<&Value>| match live {
-            Some(live) if silence::is_silent(live) => Health::Behind(String::new()),
+            Some(live) if missing_status::has_no_status(live) => Health::Behind(String::new()),
             _ => Health::Ready,
         };
-        let grace = deadline.min(Instant::now() + silence::GRACE);
-        let mute = settle(client, report, |ids| Awaited::Ready(ids), grace, &due, has_reported).await?;
-        if !mute.is_empty() {
-            report.event(Event::TakenAsReady(&Vec::from_iter(mute.into_keys())));
+        let grace = deadline.min(Instant::now() + missing_status::GRACE);
+        let still_unreported = settle(client, report, |ids| Awaited::Ready(ids), grace, &due, has_reported).await?;
+        if !still_unreported.is_empty() {
+            report.progress(Progress::TakenAsReady(&Vec::from_iter(still_unreported.into_keys())));
         }
         pending = settle(client, report, |ids| Awaited::Ready(ids), deadline, &due, judge).await?;
     }
@@ -86,9 +86,9 @@ pub async fn await_ready(
         failures => (format!("{} failed", count(failures, "object")), failed),
     };
     let explained = || culprits.iter().take(EXPLAINED);
-    let scene = inquire(client, explained().map(|(id, _)| *id)).await;
+    let diagnosis = inquire(client, explained().map(|(id, _)| *id)).await;
     for (id, health) in explained() {
-        message += &format!("\n  {id}: {}{}", health.reason(), indented(4, &scene.causes(id).join("\n")));
+        message += &format!("\n  {id}: {}{}", health.reason(), indented(4, &diagnosis.causes(id).join("\n")));
     }
     if culprits.len() > EXPLAINED {
         message += &format!("\n  and {} more", culprits.len() - EXPLAINED);
@@ -129,9 +129,9 @@ pub async fn await_completion(
             Some(Health::Failed(reason)) => format!("{id} failed: {reason}"),
             Some(_) => format!("timed out waiting for {id} to complete"),
         };
-    let scene = inquire(client, [id]).await;
-    message += &indented(2, &scene.causes(id).join("\n"));
-    if let Some(pod) = scene.pods(id).rfind(|pod| pod["status"]["phase"] != "Succeeded") {
+    let diagnosis = inquire(client, [id]).await;
+    message += &indented(2, &diagnosis.causes(id).join("\n"));
+    if let Some(pod) = diagnosis.pods(id).rfind(|pod| pod["status"]["phase"] != "Succeeded") {
         message += &indented(2, &last_lines(client, pod).await.unwrap_or_default());
     }
     Err(anyhow!(client.redact(&message)))
@@ -180,15 +180,15 @@ async fn settle<'a>(
         watched.await.map_err(|error| anyhow!("cannot wait for {}: {error}", some_of(ids.values())))?
     };
     let watches = try_join_all(collections.into_iter().map(&watch));
-    let announce = || report.event(Event::Waiting(awaited(&Vec::from_iter(pending.borrow().keys().copied()))));
+    let announce = || report.progress(Progress::Waiting(awaited(&Vec::from_iter(pending.borrow().keys().copied()))));
     match patiently(announce, deadline.max(Instant::now() + FIRST_LOOK), watches).await {
         Some(Err(Some(error))) => Err(error),
         _ => Ok(pending.take()),
     }
 }
 
-async fn inquire<'a>(client: &Client, ids: impl IntoIterator<Item = &'a ObjectId>) -> Scene {
-    timeout(INQUIRY, Scene::read(client, ids)).await.unwrap_or_default()
+async fn inquire<'a>(client: &Client, ids: impl IntoIterator<Item = &'a ObjectId>) -> PodDiagnosis {
+    timeout(INQUIRY, PodDiagnosis::read(client, ids)).await.unwrap_or_default()
 }
 
 fn is_failed(health: &Health) -> bool {

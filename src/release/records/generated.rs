@@ -16,7 +16,7 @@ use super::erase::erase;
 use super::history::PART;
 use super::revision::unpack;
 use crate::cluster::{Client, Collection, Mode, Partial, concurrently};
-use crate::object::manifest::{HOUSEKEEPER, MANAGED_BY_LABEL, Meta, ObjectId, Owner, text};
+use crate::object::manifest::{HOUSEKEEPER, MANAGED_BY_LABEL, Meta, ObjectId, ReleaseId, text};
 use crate::release::generated::Store;
 
 const FORMAT: u32 = 1;
@@ -30,7 +30,7 @@ struct Versioned<T> {
 
 /// A release's generated values, as they were read.
 pub struct GeneratedRecord {
-    owner: Owner,
+    owner: ReleaseId,
     store: Result<Rc<Store>, String>,
     /// A killed run may have left parts that nothing names.
     secrets: Vec<Meta>,
@@ -38,7 +38,7 @@ pub struct GeneratedRecord {
 
 impl GeneratedRecord {
     /// Reads them. A release that has generated nothing has an empty store.
-    pub async fn read(client: &Client, owner: &Owner) -> Result<Self> {
+    pub async fn read(client: &Client, owner: &ReleaseId) -> Result<Self> {
         let (collection, selector) =
             (Collection::core("secrets", owner.namespace()), format!("{LABEL}={}", owner.name()));
         let keep = |secret: Value| Self::is_part(&Meta::of(&secret), owner).then_some(secret);
@@ -49,12 +49,12 @@ impl GeneratedRecord {
     }
 
     /// The Secret that holds them, or their first part.
-    pub fn id(owner: &Owner) -> ObjectId {
+    pub fn id(owner: &ReleaseId) -> ObjectId {
         ObjectId::new("", "Secret", owner.namespace(), &format!("waybill.{}.generated", owner.name()))
     }
 
     /// Whether an object is one of those Secrets.
-    pub fn is_part(meta: &Meta, owner: &Owner) -> bool {
+    pub fn is_part(meta: &Meta, owner: &ReleaseId) -> bool {
         meta.labels.get(LABEL).is_some_and(|name| name == owner.name()) && meta.name.starts_with(&Self::id(owner).name)
     }
 

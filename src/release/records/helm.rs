@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use super::erase::erase;
 use super::revision::unpack;
-use super::{Ending, Origin, Revision, Summary, Writer};
+use super::{Origin, Revision, RevisionStatus, Summary, Writer};
 use crate::cluster::{Client, Collection, Partial, concurrently};
-use crate::object::manifest::{GroupKind, Meta, Owner, Scope, items, text};
+use crate::object::manifest::{GroupKind, Meta, ReleaseId, Scope, items, text};
 use crate::package::render::{Content, Piece, Rendering, Verbatim};
 use crate::package::source::File;
 use crate::package::values;
@@ -26,7 +26,7 @@ pub struct HelmRecords {
 
 impl HelmRecords {
     /// Lists them.
-    pub async fn read(client: &Client, owner: &Owner) -> Result<Self> {
+    pub async fn read(client: &Client, owner: &ReleaseId) -> Result<Self> {
         let selector = format!("owner in (helm,{RETIRED}),name={}", owner.name());
         let keep = |Partial { metadata }| Self::is_record(&metadata, owner).then_some(metadata);
         let listed = client.scan(&Collection::core("secrets", owner.namespace()), &selector, keep).await;
@@ -36,12 +36,12 @@ impl HelmRecords {
         Ok(Self { active, retired })
     }
 
-    fn is_record(meta: &Meta, owner: &Owner) -> bool {
+    fn is_record(meta: &Meta, owner: &ReleaseId) -> bool {
         meta.name.starts_with(&format!("sh.helm.release.v1.{}.v", owner.name()))
     }
 
     /// Whether an object is a record that the adoption of this release retired.
-    pub fn is_retired(meta: &Meta, owner: &Owner) -> bool {
+    pub fn is_retired(meta: &Meta, owner: &ReleaseId) -> bool {
         Self::is_record(meta, owner) && label(meta, "owner") == RETIRED
     }
 
@@ -59,7 +59,7 @@ impl HelmRecords {
     pub async fn import(
         &self,
         client: &Client,
-        owner: &Owner,
+        owner: &ReleaseId,
         with_crds: bool,
         scope: &dyn Fn(&GroupKind) -> Option<Scope>,
     ) -> Vec<Result<(Revision, Summary)>> {
@@ -109,7 +109,7 @@ fn location(meta: &Meta) -> crate::cluster::Location {
 
 fn convert(
     record: &Value,
-    owner: &Owner,
+    owner: &ReleaseId,
     with_crds: bool,
     scope: &dyn Fn(&GroupKind) -> Option<Scope>,
 ) -> Result<(Revision, Summary)> {
@@ -151,8 +151,11 @@ fn convert(
         rendered_as: number,
         ..Revision::default()
     };
-    let ending =
-        if matches!(text(&info["status"]), "deployed" | "superseded") { Ending::Deployed } else { Ending::Failed };
+    let ending = if matches!(text(&info["status"]), "deployed" | "superseded") {
+        RevisionStatus::Deployed
+    } else {
+        RevisionStatus::Failed
+    };
     let created = text(&info["last_deployed"]).parse().map(|time: jiff::Timestamp| format!("{time:.0}"));
     let summary = Summary::of(&revision, ending, created.unwrap_or_default());
     Ok((revision, summary))

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::erase::erase;
 use super::{Origin, Revision, Writer};
 use crate::cluster::{Client, Collection, Location, Mode, Partial, Problem, concurrently};
-use crate::object::manifest::{HOUSEKEEPER, MANAGED_BY_LABEL, Meta, Owner, text};
+use crate::object::manifest::{HOUSEKEEPER, MANAGED_BY_LABEL, Meta, ReleaseId, text};
 
 pub(super) const LABEL: &str = "waybill.dev/revision-of";
 const SUMMARY: &str = "waybill.dev/summary";
@@ -20,7 +20,7 @@ pub(super) const PART: usize = 1_000_000;
 /// How the run that made a revision ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Ending {
+pub enum RevisionStatus {
     /// It has not ended, or was killed.
     Pending,
     /// All objects were applied, and all hooks and waits succeeded.
@@ -35,7 +35,7 @@ pub struct Summary {
     /// Counts from 1.
     pub number: u32,
     /// How its run ended.
-    pub ending: Ending,
+    pub ending: RevisionStatus,
     /// When it was made, in RFC 3339.
     pub created: String,
     /// What made it.
@@ -53,7 +53,7 @@ pub struct Summary {
 
 impl Summary {
     /// For a revision that is about to be stored.
-    pub fn of(revision: &Revision, ending: Ending, created: String) -> Self {
+    pub fn of(revision: &Revision, ending: RevisionStatus, created: String) -> Self {
         let Revision { number, description, origin, .. } = revision;
         Self {
             number: *number,
@@ -75,7 +75,7 @@ impl Summary {
 /// The stored revisions of one release.
 #[derive(Clone)]
 pub struct History {
-    owner: Owner,
+    owner: ReleaseId,
     /// The complete ones, oldest first.
     pub summaries: Vec<Summary>,
     /// The Secrets, by revision. A killed run may have left parts without a summary.
@@ -84,7 +84,7 @@ pub struct History {
 
 impl History {
     /// Lists the revisions.
-    pub async fn read(client: &Client, owner: &Owner) -> Result<Self> {
+    pub async fn read(client: &Client, owner: &ReleaseId) -> Result<Self> {
         let mut history = Self { owner: owner.clone(), summaries: Vec::new(), secrets: BTreeMap::new() };
         let selector = format!("{LABEL}={}", owner.name());
         let listed = client.scan(&history.collection(), &selector, |partial: Partial| Some(partial.metadata)).await;
@@ -100,7 +100,7 @@ impl History {
     }
 
     /// Whether an object is one of a release's revision Secrets.
-    pub fn is_part(meta: &Meta, owner: &Owner) -> bool {
+    pub fn is_part(meta: &Meta, owner: &ReleaseId) -> bool {
         meta.labels.get(LABEL).is_some_and(|name| name == owner.name()) && number_in(&meta.name, owner).is_some()
     }
 
@@ -111,7 +111,7 @@ impl History {
 
     /// The newest one that was deployed.
     pub fn last_deployed(&self) -> Option<&Summary> {
-        self.summaries.iter().rfind(|summary| summary.ending == Ending::Deployed)
+        self.summaries.iter().rfind(|summary| summary.ending == RevisionStatus::Deployed)
     }
 
     /// The number of the next revision.
@@ -207,6 +207,6 @@ impl History {
     }
 }
 
-fn number_in(secret: &str, owner: &Owner) -> Option<u32> {
+fn number_in(secret: &str, owner: &ReleaseId) -> Option<u32> {
     secret.strip_prefix(&format!("waybill.{}.v", owner.name()))?.split('.').next()?.parse().ok()
 }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::object::manifest::{MANAGED_BY_LABEL, ObjectId, Owner, text};
+use crate::object::manifest::{MANAGED_BY_LABEL, ObjectId, ReleaseId, text};
 
 const FORMAT: u32 = 1;
 /// The keys whose values grow with the release.
@@ -91,7 +91,7 @@ impl Inventory {
     }
 
     /// The ConfigMap. It names every key, so that it also serves as a merge patch.
-    pub(super) fn encode(&self, owner: &Owner) -> Value {
+    pub(super) fn encode(&self, owner: &ReleaseId) -> Value {
         let joined = |parts: BTreeSet<String>| Vec::from_iter(parts).join(",");
         let lines = |all: &BTreeSet<String>| all.iter().flat_map(|line| [line, "\n"]).collect::<String>();
         let elsewhere = self.all().map(|id| &id.namespace).filter(|ns| !ns.is_empty() && *ns != owner.namespace());
@@ -199,14 +199,14 @@ mod tests {
             let (hooks, restarts, seals) = (objects.clone(), dropped.clone(), ["a+b/".into()].into());
             let (status, adopting) = (Status::Failed, has_values.then(|| "uid".into()));
             let inventory = Inventory { claim_uids: ["a-1".into()].into(), claims: hooks.clone(), hooks, revision: 3, objects, restarts, seals, dropped, adopting, origin, status };
-            let stored = inventory.encode(&Owner::new("demo", "shop").unwrap());
+            let stored = inventory.encode(&ReleaseId::new("demo", "shop").unwrap());
             prop_assert_eq!(Inventory::decode(&stored).unwrap(), inventory);
         }
     }
 
     #[test]
     fn refuses_a_newer_format() {
-        let mut stored = Inventory::default().encode(&Owner::new("demo", "shop").unwrap());
+        let mut stored = Inventory::default().encode(&ReleaseId::new("demo", "shop").unwrap());
         stored["data"]["format"] = "2".into();
         assert!(Inventory::decode(&stored).unwrap_err().to_string().contains("newer waybill"));
     }

@@ -15,10 +15,10 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::erase::erase;
-use super::record::location;
-use super::{Inventory, Record, Writer, parts};
+use super::stored_inventory::location;
+use super::{Inventory, StoredInventory, Writer, parts};
 use crate::cluster::{ApiError, Client, Mode, Partial, Problem, Propagation};
-use crate::object::manifest::{Owner, text};
+use crate::object::manifest::{ReleaseId, text};
 
 const ANNOTATION: &str = "waybill.dev/lock";
 /// How long others respect a claim, which is how long a killed run blocks its release.
@@ -28,12 +28,13 @@ const TRUST: Duration = Duration::from_secs(10);
 const RENEWAL: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Claim {
-    pub holder: String,
+pub(super) struct LockHolder {
+    #[serde(rename = "holder")]
+    pub name: String,
     expires: String,
 }
 
-impl Claim {
+impl LockHolder {
     pub fn of(config_map: &Value) -> Option<Self> {
         serde_json::from_str(config_map["metadata"]["annotations"][ANNOTATION].as_str()?).ok()
     }
@@ -47,8 +48,8 @@ impl Claim {
 pub struct Lock<'a> {
     client: &'a Client,
     writer: &'a Writer<'a>,
-    owner: &'a Owner,
-    holder: String,
+    owner: &'a ReleaseId,
+    name: String,
     version: String,
     renewed: Instant,
     may_have_parts: bool,
@@ -60,11 +61,11 @@ impl<'a> Lock<'a> {
     /// Stores `ahead` and takes the lock, or returns `None` if the inventory is no longer the one that was `seen`.
     pub async fn take(
         writer: &'a Writer<'a>,
-        owner: &'a Owner,
-        seen: Option<&Record>,
+        owner: &'a ReleaseId,
+        seen: Option<&StoredInventory>,
         ahead: &Inventory,
     ) -> Result<Option<Self>> {
-        let holder = format!("process {} (run {:08x})", std::process::id(), fastrand::u32(..));
+        let name = format!("process {} (run {:08x})", std::process::id(), fastrand::u32(..));
         let version = seen.and_then(|record| record.version.clone()).unwrap_or_default();
         let may_have_parts = seen.is_some_and(|record| record.may_have_parts);
         let intact_parts = seen.map(|record| record.intact_parts.clone()).unwrap_or_default();
@@ -72,7 +73,7 @@ impl<'a> Lock<'a> {
             client: writer.client,
             writer,
             owner,
-            holder,
+            name,
             version,
             renewed: Instant::now(),
             may_have_parts,
@@ -108,7 +109,7 @@ impl<'a> Lock<'a> {
         let attempt = async || {
             let mut body = body.clone();
             started.set(Instant::now());
-            body["metadata"]["annotations"][ANNOTATION] = self.claim();
+            body["metadata"]["annotations"][ANNOTATION] = self.holder();
             if self.is_stored() {
                 self.patch(body).await
             } else {
@@ -140,7 +141,7 @@ impl<'a> Lock<'a> {
         if parts.is_empty() {
             body["data"][parts::KEY] = "".into();
         }
-        body["metadata"]["annotations"][ANNOTATION] = self.claim();
+        body["metadata"]["annotations"][ANNOTATION] = self.holder();
         self.update(body).await?;
         erase(self.writer, "configmaps", listed.iter().filter(|part| !self.intact_parts.contains(&part.name))).await
     }
@@ -156,7 +157,7 @@ impl<'a> Lock<'a> {
             sleep_until(self.renewed + RENEWAL).await;
             let (started, deadline) = (Instant::now(), self.renewed + TRUST);
             if started < deadline {
-                let renewal = self.update(json!({"metadata": {"annotations": {ANNOTATION: self.claim()}}}));
+                let renewal = self.update(json!({"metadata": {"annotations": {ANNOTATION: self.holder()}}}));
                 match timeout_at(deadline, renewal).await {
                     Ok(Ok(())) => self.renewed = started,
                     Ok(Err(error)) => return error,
@@ -232,12 +233,12 @@ impl<'a> Lock<'a> {
     }
 
     fn holds(&self, stored: &Value) -> bool {
-        Claim::of(stored).is_some_and(|claim| claim.holder == self.holder)
+        LockHolder::of(stored).is_some_and(|holder| holder.name == self.name)
     }
 
-    fn claim(&self) -> Value {
+    fn holder(&self) -> Value {
         let expires = format!("{:.3}", self.client.now() + LIFETIME);
-        json!(Claim { holder: self.holder.clone(), expires }).to_string().into()
+        json!(LockHolder { name: self.name.clone(), expires }).to_string().into()
     }
 
     /// The inventory's ConfigMap, and its parts.

@@ -1,5 +1,6 @@
 //! What waybill stores in the cluster about a release.
 
+mod all;
 mod erase;
 mod generated;
 mod helm;
@@ -7,20 +8,19 @@ mod history;
 mod inventory;
 mod lock;
 mod parts;
-mod past;
-mod record;
 mod recovery;
 mod revision;
 mod seal;
+mod stored_inventory;
 mod writer;
 
+pub use all::Records;
 pub use generated::GeneratedRecord;
 pub use helm::HelmRecords;
-pub use history::{Ending, History, Summary};
+pub use history::{History, RevisionStatus, Summary};
 pub use inventory::{Inventory, Origin, Status};
 pub use lock::Lock;
-pub use past::Past;
-pub use record::{NotFound, Record, location as inventory_location};
 pub use revision::{Basis, Revision};
 pub use seal::SealKey;
+pub use stored_inventory::{NotFound, StoredInventory, location as inventory_location};
 pub use writer::{Exempt, Writer};

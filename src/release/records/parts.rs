@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use super::Writer;
 use super::inventory::LISTS;
 use crate::cluster::{Client, Collection, Mode, Partial, concurrently};
-use crate::object::manifest::{HOUSEKEEPER, MANAGED_BY_LABEL, Meta, Owner, text};
+use crate::object::manifest::{HOUSEKEEPER, MANAGED_BY_LABEL, Meta, ReleaseId, text};
 
 /// The inventory's key that names its parts. While it is there, even empty, parts may exist.
 pub(super) const KEY: &str = "parts";
@@ -18,7 +18,7 @@ pub(super) const LABEL: &str = "waybill.dev/inventory-part-of";
 const CAPACITY: usize = 900_000;
 
 /// Moves the lists out of an inventory that is too large, and returns the ConfigMaps that hold them.
-pub(super) fn split(inventory: &mut Value, owner: &Owner) -> Vec<Value> {
+pub(super) fn split(inventory: &mut Value, owner: &ReleaseId) -> Vec<Value> {
     let (data, mut parts) = (&mut inventory["data"], Vec::new());
     if LISTS.iter().map(|key| text(&data[key]).len()).sum::<usize>() <= CAPACITY {
         return parts;
@@ -43,7 +43,7 @@ pub(super) fn split(inventory: &mut Value, owner: &Owner) -> Vec<Value> {
 }
 
 /// Reads an inventory's parts, and puts their lists back into it. Returns the names of those that nobody edited.
-pub(super) async fn join(client: &Client, owner: &Owner, inventory: &mut Value) -> Result<HashSet<String>> {
+pub(super) async fn join(client: &Client, owner: &ReleaseId, inventory: &mut Value) -> Result<HashSet<String>> {
     let read = concurrently(text(&inventory["data"][KEY]).lines(), async |name| {
         let part = client.get::<Value>(&collection(owner).named(name)).await?;
         part.with_context(|| format!("its part, ConfigMap {name}, is missing"))
@@ -60,13 +60,13 @@ pub(super) async fn join(client: &Client, owner: &Owner, inventory: &mut Value) 
 }
 
 /// All of a release's parts, also those that a killed run left.
-pub(super) async fn list(client: &Client, owner: &Owner) -> Result<Vec<Meta>> {
+pub(super) async fn list(client: &Client, owner: &ReleaseId) -> Result<Vec<Meta>> {
     let keep = |part: Partial| Some(part.metadata).filter(|meta| is_part(meta, owner));
     let listed = client.scan(&collection(owner), &format!("{LABEL}={}", owner.name()), keep).await;
     listed.context("listing the inventory's parts")
 }
 
-pub(super) async fn store(writer: &Writer<'_>, owner: &Owner, parts: impl Iterator<Item = &Value>) -> Result<()> {
+pub(super) async fn store(writer: &Writer<'_>, owner: &ReleaseId, parts: impl Iterator<Item = &Value>) -> Result<()> {
     let stored = concurrently(parts, async |part: &Value| {
         let at = collection(owner).named(name_of(part));
         let stored =
@@ -77,21 +77,21 @@ pub(super) async fn store(writer: &Writer<'_>, owner: &Owner, parts: impl Iterat
 }
 
 /// Whether a ConfigMap in the release's namespace is one of its parts.
-pub(super) fn is_part(meta: &Meta, owner: &Owner) -> bool {
+pub(super) fn is_part(meta: &Meta, owner: &ReleaseId) -> bool {
     meta.labels.get(LABEL).is_some_and(|name| name == owner.name()) && meta.name.starts_with(&prefix(owner))
 }
 
 /// Named by its content, a new part never overwrites one that the stored inventory still needs.
-fn name_for(owner: &Owner, key: &str, piece: &str) -> String {
+fn name_for(owner: &ReleaseId, key: &str, piece: &str) -> String {
     let digest = Sha256::new().chain_update(key).chain_update(piece).finalize();
     format!("{}{}", prefix(owner), hex::encode(&digest[..10]))
 }
 
-fn prefix(owner: &Owner) -> String {
+fn prefix(owner: &ReleaseId) -> String {
     format!("waybill.{}.inventory-", owner.name())
 }
 
-fn collection(owner: &Owner) -> Collection {
+fn collection(owner: &ReleaseId) -> Collection {
     Collection::core("configmaps", owner.namespace())
 }
 

@@ -4,23 +4,23 @@ use std::collections::{BTreeSet, HashSet};
 
 use anyhow::{Context, Result};
 
-use super::{History, Inventory, Record, Status};
+use super::{History, Inventory, Status, StoredInventory};
 use crate::cluster::Client;
-use crate::object::manifest::Owner;
+use crate::object::manifest::ReleaseId;
 use crate::object::rollout;
 
 /// Whether a run was killed before it had stored the parts of the inventory that it created.
-pub(super) fn is_blank(record: &Record) -> bool {
+pub(super) fn is_blank(record: &StoredInventory) -> bool {
     record.inventory.revision == 0 && record.inventory.all().next().is_none()
 }
 
 /// Lists whatever any revision had. That may be too much, but only what the release still owns is ever deleted.
 pub(super) async fn recover(
     client: &Client,
-    owner: &Owner,
+    owner: &ReleaseId,
     history: &History,
-    blank: Option<Record>,
-) -> Result<Option<Record>> {
+    blank: Option<StoredInventory>,
+) -> Result<Option<StoredInventory>> {
     let Some(latest) = history.latest() else { return Ok(None) };
     let mut inventory = Inventory {
         revision: latest.number,
@@ -40,8 +40,16 @@ pub(super) async fn recover(
     }
     inventory.dropped.retain(|id| !inventory.objects.contains(id) && !inventory.hooks.contains(id));
     let updated = latest.created.clone();
-    let (version, claim) = blank.map_or((None, None), |blank| (blank.version, blank.claim));
+    let (version, holder) = blank.map_or((None, None), |blank| (blank.version, blank.holder));
     // The parts of the deleted inventory may have stayed.
     let (may_have_parts, intact_parts) = (true, HashSet::new());
-    Ok(Some(Record { owner: owner.clone(), inventory, updated, version, claim, may_have_parts, intact_parts }))
+    Ok(Some(StoredInventory {
+        owner: owner.clone(),
+        inventory,
+        updated,
+        version,
+        holder,
+        may_have_parts,
+        intact_parts,
+    }))
 }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Origin, SealKey};
-use crate::object::manifest::{GroupKind, HOOK_ANNOTATION, Hook, Moment, Object, ObjectId, Set, text};
+use crate::object::manifest::{GroupKind, HOOK_ANNOTATION, Hook, HookEvent, Object, ObjectId, Set, text};
 use crate::package::values::{self, Map};
 
 const FORMAT: u32 = 1;
@@ -149,7 +149,7 @@ impl Revision {
             anyhow::bail!("its content is damaged");
         };
         let hook =
-            |object: Object| Some(Hook { moments: Moment::parse_all(object.annotation(HOOK_ANNOTATION)?)?, object });
+            |object: Object| Some(Hook { events: HookEvent::parse_all(object.annotation(HOOK_ANNOTATION)?)?, object });
         Ok(Self {
             number: stored.number,
             description: stored.description.into(),

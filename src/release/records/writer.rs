@@ -17,7 +17,7 @@ use crate::cluster::{
     ApiError, CACHE_LAG, Client, Collection, Location, Mode, Partial, retry_on_conflict, retry_while,
 };
 use crate::object::fields;
-use crate::object::manifest::{APPLYSET_LABEL, Owner, items, text};
+use crate::object::manifest::{APPLYSET_LABEL, ReleaseId, items, text};
 
 /// What a webhook is made to leave out.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,7 +32,7 @@ pub enum Exempt {
 pub struct Writer<'a> {
     /// The cluster.
     pub client: &'a Client,
-    owner: &'a Owner,
+    owner: &'a ReleaseId,
     configurations: Vec<Location>,
     /// The webhooks that were changed, by configuration and name, and whether each had a selector before.
     changed: Mutex<BTreeMap<(usize, String), bool>>,
@@ -40,7 +40,7 @@ pub struct Writer<'a> {
 
 impl<'a> Writer<'a> {
     /// For a release that has, or is about to have, the objects in `inventory`.
-    pub fn new(client: &'a Client, owner: &'a Owner, inventory: &Inventory) -> Self {
+    pub fn new(client: &'a Client, owner: &'a ReleaseId, inventory: &Inventory) -> Self {
         let configurations = inventory.all().filter(|id| id.is_webhook_configuration()).map(|id| {
             Collection::new(&id.group, "v1", &format!("{}s", id.kind.to_lowercase()), "").named(&id.name).urgent()
         });

@@ -5,21 +5,21 @@ use std::rc::Rc;
 
 use anyhow::{Result, ensure};
 
-use super::Job;
+use super::Run;
 use crate::advice::Advice;
 use crate::cluster::Catalog;
 use crate::package::render::Digests;
 use crate::package::render::{Context, Loaded};
 use crate::package::values;
 use crate::release::generated::{self, Inputs, Previous, Settled};
-use crate::release::intent::{Desired, Occasion};
+use crate::release::intent::{Desired, Operation};
 use crate::release::lookups;
-use crate::release::progress::Event;
-use crate::release::records::{Basis, Ending, NotFound, Origin, Past, Revision};
+use crate::release::progress::Progress;
+use crate::release::records::{Basis, NotFound, Origin, Records, Revision, RevisionStatus};
 
 /// How a package relates to the release so far.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Terms {
+pub struct PackageOptions {
     /// Whether the release has to exist, or must not.
     pub must_exist: Option<bool>,
     /// What becomes of the previous values.
@@ -42,35 +42,37 @@ pub enum Reuse {
     GivenAndDefaults,
 }
 
-impl Job<'_> {
+impl Run<'_> {
     pub(super) async fn rendered(
         &self,
         catalog: &Catalog,
-        past: &Past,
+        records: &Records,
         loaded: &Loaded,
-        terms: Terms,
+        options: PackageOptions,
     ) -> Result<Desired> {
-        let (client, history, release) = (self.session.client, &past.history, self.owner.name());
+        let (client, history, release) = (self.session.client, &records.history, self.owner.name());
         let (previous, succeeded, exists) = match history.latest() {
-            _ if past.helm.is_live() => (self.adopted(catalog, past, !terms.skip_crds).await?.revision, true, true),
+            _ if records.helm.is_live() => {
+                (self.adopted(catalog, records, !options.skip_crds).await?.revision, true, true)
+            }
             Some(latest) => {
                 let revision = history.load(client, latest.number).await?;
-                (Some(revision), latest.ending == Ending::Deployed, history.last_deployed().is_some())
+                (Some(revision), latest.ending == RevisionStatus::Deployed, history.last_deployed().is_some())
             }
             None => (None, false, false),
         };
-        ensure!(terms.must_exist != Some(true) || previous.is_some(), NotFound(self.owner.clone()));
+        ensure!(options.must_exist != Some(true) || previous.is_some(), NotFound(self.owner.clone()));
         ensure!(
-            terms.must_exist != Some(false) || !exists,
+            options.must_exist != Some(false) || !exists,
             Advice::Upgrade.error(format!("release {release:?} exists already"))
         );
 
         // The values of a run that failed may be why it did.
-        let deployed = match history.last_deployed().filter(|_| !succeeded && terms.reuse != Reuse::Never) {
+        let deployed = match history.last_deployed().filter(|_| !succeeded && options.reuse != Reuse::Never) {
             Some(deployed) => Some(history.load(client, deployed.number).await?),
             None => None,
         };
-        let loaded = terms.applied_to(loaded, deployed.as_ref().or(previous.as_ref()));
+        let loaded = options.applied_to(loaded, deployed.as_ref().or(previous.as_ref()));
         let number = previous.as_ref().map_or(1, |previous| previous.number + 1);
         let context = Context {
             is_upgrade: exists,
@@ -82,7 +84,7 @@ impl Job<'_> {
         let [chart, version, app_version] =
             [&chart.name, &chart.version, &chart.app_version].map(|text| text.clone().unwrap_or_default());
         let origin = Origin { chart, version, app_version, has_values: !loaded.given.is_empty() };
-        let store = past.generated.store()?;
+        let store = records.generated.store()?;
         let earlier = previous.as_ref().map(|previous| Previous {
             set: &previous.set,
             given: &previous.given,
@@ -104,10 +106,10 @@ impl Job<'_> {
         };
         let Settled { set, mut generated, finished_hooks, notes, computed, warnings, unchanged } =
             generated::settle(client, catalog, &inputs).await?;
-        warnings.iter().for_each(|warning| self.session.report.event(Event::Warning(warning)));
+        warnings.iter().for_each(|warning| self.session.report.progress(Progress::Warning(warning)));
 
-        let occasion = if exists { Occasion::Upgrade } else { Occasion::Install };
-        let description = self.policy.description.clone().unwrap_or_else(|| format!("{occasion:?}"));
+        let operation = if exists { Operation::Upgrade } else { Operation::Install };
+        let description = self.policy.description.clone().unwrap_or_else(|| format!("{operation:?}"));
         let seal_key = previous.as_ref().map(|previous| previous.seal_key.clone()).unwrap_or_default();
         let (previous_name, is_fixed) = (previous.as_ref().map(Revision::name), generated.after.is_empty());
         let previous_secrets =
@@ -119,7 +121,7 @@ impl Job<'_> {
             }
             Some(previous) if unchanged => {
                 let revision = Revision { number, description, origin, ..previous };
-                Desired::of(revision, (!succeeded).then_some(occasion))
+                Desired::of(revision, (!succeeded).then_some(operation))
             }
             previous => {
                 let is_same = succeeded && previous.is_some_and(|previous| previous.set.is_same_as(&set));
@@ -136,11 +138,11 @@ impl Job<'_> {
                     basis: if is_fixed { Basis::Fixed } else { Basis::Generated },
                     seal_key,
                 };
-                Desired::of(revision, (!is_same).then_some(occasion))
+                Desired::of(revision, (!is_same).then_some(operation))
             }
         };
         let was_recovered = generated.after.values != store.values || generated.after.credentials != store.credentials;
-        let stores_generated = was_recovered || desired.revision.is_some() && (!is_fixed || past.generated.exists());
+        let stores_generated = was_recovered || desired.revision.is_some() && (!is_fixed || records.generated.exists());
         if stores_generated {
             let name = desired.revision.as_ref().map(Revision::name).or(previous_name);
             Rc::make_mut(&mut generated.after).revision = name.unwrap_or_default();
@@ -149,7 +151,7 @@ impl Job<'_> {
     }
 }
 
-impl Terms {
+impl PackageOptions {
     fn applied_to<'a>(self, loaded: &'a Loaded, previous: Option<&Revision>) -> Cow<'a, Loaded> {
         let mut loaded = Cow::Borrowed(loaded);
         if self.skip_crds {

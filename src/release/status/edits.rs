@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use crate::object::fields;
-use crate::object::manifest::{HOUSEKEEPER, Owner, text};
+use crate::object::manifest::{HOUSEKEEPER, ReleaseId, text};
 
 /// What these add is how Kubernetes works, and nobody's edit.
 const CONTROL_PLANE: &[&str] = &["kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "k3s"];
@@ -40,7 +40,7 @@ pub(super) fn added(live: &Value, stored: &Value) -> BTreeMap<String, Vec<String
     let mut added: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for entry in fields::entries(live) {
         let (manager, set) = (text(&entry["manager"]), &entry["fieldsV1"]);
-        if manager != HOUSEKEEPER && !CONTROL_PLANE.contains(&manager) && Owner::from_manager(manager).is_none() {
+        if manager != HOUSEKEEPER && !CONTROL_PLANE.contains(&manager) && ReleaseId::from_manager(manager).is_none() {
             leaves(set, &fields::present_in(set, stored), "", added.entry(manager.to_owned()).or_default());
         }
     }

@@ -10,9 +10,9 @@ use serde_json::Value;
 use crate::cluster::{ApiError, Catalog, Client, Collection, concurrently};
 use crate::object::manifest::{Meta, Object, ObjectId, text};
 use crate::release::intent::{Desired, Intent, Policy};
-use crate::release::observe::{self, Outcome, Trial};
-use crate::release::ready::{self, Health, Scene};
-use crate::release::records::{Record, Status};
+use crate::release::observe::{self, DryRun, Outcome};
+use crate::release::ready::{self, Health, PodDiagnosis};
+use crate::release::records::{Status, StoredInventory};
 use crate::words::some_of;
 
 /// How many of the latest warning events are kept.
@@ -81,40 +81,40 @@ pub struct Warning {
 type Live<'a> = HashMap<&'a ObjectId, Result<Value, ApiError>>;
 
 /// Examines the objects of a record. Those that `stored` holds are compared with it. It takes no lock.
-pub async fn examine(client: &Client, catalog: &Catalog, record: &Record, stored: &Desired) -> Findings {
+pub async fn examine(client: &Client, catalog: &Catalog, record: &StoredInventory, stored: &Desired) -> Findings {
     let client = &client.for_release();
     client.conceal(stored.redactor());
     let (inventory, intent) = (
         &record.inventory,
         Intent { owner: &record.owner, desired: stored, policy: &Policy::default(), is_past_hooks: false },
     );
-    let (live, scene, trials) = futures::join!(
+    let (live, diagnosis, dry_runs) = futures::join!(
         read(client, catalog, inventory.objects.iter().chain(&inventory.dropped)),
-        Scene::read(client, inventory.all()),
-        observe::trials(client, catalog, intent, record),
+        PodDiagnosis::read(client, inventory.all()),
+        observe::dry_runs(client, catalog, intent, record),
     );
     let present = live.iter().filter_map(|(id, live)| Some((*id, live.as_ref().ok()?)));
     let mut redactor = stored.redactor();
     crate::object::secrets::add_to(&mut redactor, present);
     client.conceal(redactor);
 
-    let stored: HashMap<_, (&Object, &Trial<'_>)> =
-        stored.objects.iter().zip(&trials).map(|(object, trial)| (&object.id, (object, trial))).collect();
+    let stored: HashMap<_, (&Object, &DryRun<'_>)> =
+        stored.objects.iter().zip(&dry_runs).map(|(object, dry_run)| (&object.id, (object, dry_run))).collect();
     let redacted = |lines: Vec<String>| lines.iter().map(|line| client.redact(line)).collect::<Vec<_>>();
     let mut untried = Vec::new();
     let objects = inventory.objects.iter().map(|id| {
-        let (health, reasons) = health(id, live.get(id), &scene);
+        let (health, reasons) = health(id, live.get(id), &diagnosis);
         let mut status =
             ObjectStatus { id: id.clone(), health, reasons: redacted(reasons), drift: None, added: BTreeMap::new() };
-        if let (Some(Ok(live)), Some((object, trial))) = (live.get(id), stored.get(id)) {
+        if let (Some(Ok(live)), Some((object, dry_run))) = (live.get(id), stored.get(id)) {
             let added = edits::added(live, &object.body).into_iter();
             status.added = added.map(|(manager, paths)| (manager, redacted(paths))).collect();
-            match drift(trial) {
+            match drift(dry_run) {
                 Ok(fields) if fields.is_empty() => {}
                 // The run may not have come as far as this object.
-                Ok(_) if inventory.status != Status::Deployed && trial.overridden.is_empty() => {}
+                Ok(_) if inventory.status != Status::Deployed && dry_run.overridden.is_empty() => {}
                 Ok(fields) => {
-                    status.drift = Some(Drift { fields: redacted(fields), managers: trial.overridden.clone() })
+                    status.drift = Some(Drift { fields: redacted(fields), managers: dry_run.overridden.clone() })
                 }
                 Err(cause) => untried.push((id, cause)),
             }
@@ -130,10 +130,10 @@ pub async fn examine(client: &Client, catalog: &Catalog, record: &Record, stored
     };
     Findings {
         objects,
-        images: inventory.all().flat_map(|id| images(id, &scene)).collect(),
+        images: inventory.all().flat_map(|id| images(id, &diagnosis)).collect(),
         to_prune: inventory.dropped.iter().filter(is_left).cloned().collect(),
-        events: warnings(client, inventory.all(), &scene),
-        unchecked: scene.gaps.iter().cloned().chain(untried).collect(),
+        events: warnings(client, inventory.all(), &diagnosis),
+        unchecked: diagnosis.gaps.iter().cloned().chain(untried).collect(),
     }
 }
 
@@ -165,7 +165,11 @@ async fn read<'a>(client: &Client, catalog: &Catalog, ids: impl Iterator<Item = 
     live
 }
 
-fn health(id: &ObjectId, live: Option<&Result<Value, ApiError>>, scene: &Scene) -> (&'static str, Vec<String>) {
+fn health(
+    id: &ObjectId,
+    live: Option<&Result<Value, ApiError>>,
+    diagnosis: &PodDiagnosis,
+) -> (&'static str, Vec<String>) {
     let health = match live {
         None => return ("missing", vec!["it does not exist".into()]),
         Some(Err(error)) => return ("unknown", vec![error.to_string()]),
@@ -177,11 +181,11 @@ fn health(id: &ObjectId, live: Option<&Result<Value, ApiError>>, scene: &Scene) 
         Health::Progressing(_) => "progressing",
         Health::Failed(_) => "failed",
     };
-    (word, [health.reason().to_owned()].into_iter().chain(scene.causes(id)).collect())
+    (word, [health.reason().to_owned()].into_iter().chain(diagnosis.causes(id)).collect())
 }
 
-fn drift<'t>(trial: &'t Trial<'_>) -> Result<Vec<String>, &'t str> {
-    match (&trial.outcome, &trial.before, &trial.after) {
+fn drift<'t>(dry_run: &'t DryRun<'_>) -> Result<Vec<String>, &'t str> {
+    match (&dry_run.outcome, &dry_run.before, &dry_run.after) {
         (Outcome::Rejected(error), ..) => Err(error.cause()),
         (Outcome::Untried, ..) => Err("the release no longer owns it, or its version is no longer served"),
         (_, Some(before), Some(after)) => Ok(edits::differing(before, after)),
@@ -189,9 +193,9 @@ fn drift<'t>(trial: &'t Trial<'_>) -> Result<Vec<String>, &'t str> {
     }
 }
 
-fn images(id: &ObjectId, scene: &Scene) -> Vec<Image> {
+fn images(id: &ObjectId, diagnosis: &PodDiagnosis) -> Vec<Image> {
     let mut counts = BTreeMap::new();
-    for container in scene.pods(id).flat_map(ready::containers).filter(|one| one["state"]["running"].is_object()) {
+    for container in diagnosis.pods(id).flat_map(ready::containers).filter(|one| one["state"]["running"].is_object()) {
         *counts.entry(["name", "image", "imageID"].map(|field| text(&container[field]).to_owned())).or_default() += 1;
     }
     let image = |([container, image, image_id], pods): ([String; 3], _)| Image {
@@ -204,7 +208,7 @@ fn images(id: &ObjectId, scene: &Scene) -> Vec<Image> {
     counts.into_iter().map(image).collect()
 }
 
-fn warnings<'a>(client: &Client, ids: impl Iterator<Item = &'a ObjectId>, scene: &Scene) -> Vec<Warning> {
+fn warnings<'a>(client: &Client, ids: impl Iterator<Item = &'a ObjectId>, diagnosis: &PodDiagnosis) -> Vec<Warning> {
     let warning = |event: &Value| Warning {
         last_seen: ready::last_seen(event).into(),
         object: ready::subject(event),
@@ -212,7 +216,7 @@ fn warnings<'a>(client: &Client, ids: impl Iterator<Item = &'a ObjectId>, scene:
         message: client.redact(text(&event["message"]).trim()),
         count: event["series"]["count"].as_u64().or(event["count"].as_u64()).unwrap_or(1),
     };
-    let all: BTreeSet<_> = ids.flat_map(|id| scene.events(id)).map(warning).collect();
+    let all: BTreeSet<_> = ids.flat_map(|id| diagnosis.events(id)).map(warning).collect();
     let older = all.len().saturating_sub(EVENTS);
     all.into_iter().skip(older).collect()
 }

@@ -3,16 +3,16 @@
 use compact_str::CompactString;
 use serde_json::{Number, Value};
 
-use super::{Builder, Opened, Options, Resolved, Room, Scalar, Shape, View, read_within, write};
+use super::{Builder, Opened, Options, Resolved, Scalar, Shape, SizeLimit, View, read_within, write};
 use crate::syntax::diagnostic::Diagnostic;
 
 /// Reads every document that is not empty.
 pub fn read_json(file: &str, text: &str) -> Result<Vec<Value>, Diagnostic> {
-    read_json_within(file, text, &mut { Room::DOCUMENTS })
+    read_json_within(file, text, &mut { SizeLimit::DOCUMENTS })
 }
 
 /// The same, for one of several texts.
-pub fn read_json_within(file: &str, text: &str, room: &mut Room) -> Result<Vec<Value>, Diagnostic> {
+pub fn read_json_within(file: &str, text: &str, room: &mut SizeLimit) -> Result<Vec<Value>, Diagnostic> {
     let mut documents = read_within(file, text, &mut Json, room)?;
     documents.retain(|document| !document.is_null());
     Ok(documents)

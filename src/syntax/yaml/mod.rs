@@ -13,13 +13,13 @@ mod properties;
 mod quote;
 mod quoted;
 mod read;
-mod room;
 mod scalar;
+mod size_limit;
 mod write;
 
 pub use head::{Root, head};
 pub use json::{Json, json_number, read_json, read_json_within, to_string};
 pub use read::{Builder, MAX_DEPTH, Opened, read_entries, read_first, read_within};
-pub use room::{NODE_WEIGHT, Room};
 pub use scalar::{Resolved, Scalar, Style, format_float, format_single, resolve_plain};
+pub use size_limit::{NODE_WEIGHT, SizeLimit};
 pub use write::{Options, Shape, View, write, write_up_to};

@@ -5,7 +5,7 @@ use foldhash::HashMap;
 
 use super::cursor::{Cursor, Fault};
 use super::properties::{Handles, Properties};
-use super::{Builder, MAX_DEPTH, NODE_WEIGHT, Opened, Resolved, Room, Scalar, Style};
+use super::{Builder, MAX_DEPTH, NODE_WEIGHT, Opened, Resolved, Scalar, SizeLimit, Style};
 
 /// Roughly how many bytes the anchors and aliases of one file may copy.
 const MAX_COPIED: usize = 64 << 20;
@@ -63,7 +63,7 @@ pub(super) struct Reader<'t, B: Builder> {
     pub builder: &'t mut B,
     wanted: Wanted<'t>,
     anchors: HashMap<&'t str, Anchored<'t, B::Node>>,
-    room: &'t mut Room,
+    room: &'t mut SizeLimit,
     copied: usize,
     depth: usize,
     /// The deepest level within the anchored node being read.
@@ -71,7 +71,7 @@ pub(super) struct Reader<'t, B: Builder> {
 }
 
 impl<'t, B: Builder> Reader<'t, B> {
-    pub fn new(cursor: Cursor<'t>, builder: &'t mut B, wanted: Wanted<'t>, room: &'t mut Room) -> Self {
+    pub fn new(cursor: Cursor<'t>, builder: &'t mut B, wanted: Wanted<'t>, room: &'t mut SizeLimit) -> Self {
         let (handles, anchors) = Default::default();
         Self { cursor, handles, builder, wanted, anchors, room, copied: 0, depth: 0, deepest: 0 }
     }

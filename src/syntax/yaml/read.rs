@@ -4,7 +4,7 @@ use compact_str::CompactString;
 
 use super::cursor::{Cursor, Fault};
 use super::nodes::{Reader, Wanted};
-use super::{Room, Scalar};
+use super::{Scalar, SizeLimit};
 use crate::syntax::diagnostic::Diagnostic;
 use crate::syntax::redact;
 
@@ -55,7 +55,7 @@ pub fn read_within<B: Builder>(
     file: &str,
     text: &str,
     builder: &mut B,
-    room: &mut Room,
+    room: &mut SizeLimit,
 ) -> Result<Vec<B::Node>, Diagnostic> {
     let reader = Cursor::new(text, true).map(|cursor| Reader::new(cursor, builder, Wanted::All, room));
     let documents = reader.and_then(Reader::documents);
@@ -76,7 +76,7 @@ pub fn read_entries<B: Builder>(
     builder: &mut B,
     wanted: &dyn Fn(usize, &str) -> bool,
 ) -> Result<Option<B::Node>, Diagnostic> {
-    let room = &mut { Room::UNLIMITED };
+    let room = &mut { SizeLimit::UNLIMITED };
     let reader = Cursor::new(text, true).map(|cursor| Reader::new(cursor, builder, Wanted::Entries(wanted), room));
     reader.and_then(Reader::first_document).map_err(|fault| locate(fault, file, text))
 }
@@ -87,7 +87,7 @@ pub(super) fn read_part<B: Builder>(
     builder: &mut B,
     wanted: Wanted,
 ) -> Result<Option<B::Node>, Diagnostic> {
-    let room = &mut { Room::DOCUMENTS };
+    let room = &mut { SizeLimit::DOCUMENTS };
     let document =
         Cursor::new(text, false).and_then(|cursor| Reader::new(cursor, builder, wanted, room).first_document());
     document.map_err(|fault| locate(fault, file, text))

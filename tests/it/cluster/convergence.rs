@@ -29,6 +29,8 @@ fn any_order_of_variants_ends_as_a_plain_create_does() {
         web("containers.0.env", json!([variable("a"), variable("b")])),
         web("containers.0.env", json!([variable("c")])),
         web("containers.0.ports", json!([{"containerPort": 80}, {"containerPort": 80}])),
+        web("serviceAccountName", json!("")),
+        web("serviceAccountName", Value::Null),
     ];
     let created = variants.each_ref().map(|variant| {
         let oracle = Cluster::new();
@@ -36,7 +38,10 @@ fn any_order_of_variants_ends_as_a_plain_create_does() {
         spec(oracle.get(variant))
     });
     let (cluster, mut random) = (Cluster::new(), fastrand::Rng::with_seed(14));
-    for index in [5, 0, 4, 0, 2].into_iter().chain(std::iter::repeat_with(|| random.usize(..variants.len())).take(20)) {
+    for index in [5, 0, 4, 0, 2, 4, 8, 4, 9]
+        .into_iter()
+        .chain(std::iter::repeat_with(|| random.usize(..variants.len())).take(20))
+    {
         let run = cluster.apply(&[&variants[index]], "").succeeds();
         assert_eq!(spec(cluster.get(&variants[index])), created[index], "{run}");
         cluster.apply(&[&variants[index]], "").succeeds().wrote_nothing();

@@ -20,6 +20,7 @@ mod hooks;
 mod inventory;
 mod kept;
 mod kills;
+mod library;
 mod list;
 mod lock;
 mod made_claims;

@@ -43,6 +43,7 @@ impl Api {
         let roots: Vec<_> = parse_pem(&pem)
             .filter_map(|item| if let Ok(PemItem::Certificate(root)) = item { Some(root) } else { None })
             .collect();
+        let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
         let agent = Agent::config_builder()
             .tls_config(TlsConfig::builder().root_certs(RootCerts::new_with_certs(&roots)).build())
             .proxy(None)

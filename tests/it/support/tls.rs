@@ -28,7 +28,6 @@ impl Identity {
 
     /// The settings of a server that presents it, and that admits only `client` if one is given.
     pub fn server(&self, client: Option<&Self>) -> Arc<ServerConfig> {
-        #[expect(deprecated, reason = "it is the one provider that this crate asks rustls for")]
         let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
         let verifier = client.map_or_else(WebPkiClientVerifier::no_client_auth, |client| {
             let mut roots = RootCertStore::empty();

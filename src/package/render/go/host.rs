@@ -3,24 +3,24 @@
 use anyhow::Result;
 use serde_json::Value as Json;
 
-use crate::object::manifest::{HELM_RELEASE_NAME, HELM_RELEASE_NAMESPACE, MANAGED_BY_LABEL, Meta, Owner};
+use crate::object::manifest::{HELM_RELEASE_NAME, HELM_RELEASE_NAMESPACE, MANAGED_BY_LABEL, Meta, ReleaseId};
 use crate::package::render::calls::Log;
 use crate::package::render::{Context, listed};
 use crate::syntax::gotemplate::{Args, Function, Host, Map, Site, Value};
 
 /// Serves one run of a chart's templates.
-pub struct Outside<'a> {
+pub struct TemplateHost<'a> {
     context: &'a Context<'a>,
     pub log: Log<'a>,
 }
 
-impl<'a> Outside<'a> {
+impl<'a> TemplateHost<'a> {
     pub fn new(context: &'a Context<'a>, is_first_run: bool) -> Self {
         Self { context, log: Log::new(&context.generator, is_first_run) }
     }
 }
 
-impl Host for Outside<'_> {
+impl Host for TemplateHost<'_> {
     fn generate(&mut self, site: Site, function: Function, args: Args) -> Result<(Value, Option<usize>)> {
         self.log.generate(site, function, args)
     }
@@ -42,7 +42,7 @@ impl Host for Outside<'_> {
 }
 
 /// Charts tell their own objects by the marks that Helm leaves, and drop from the set what seems to be someone else's.
-fn add_helms_marks(object: &mut Json, asking: &Owner) {
+fn add_helms_marks(object: &mut Json, asking: &ReleaseId) {
     let meta = Meta::of(object);
     let others = meta.other_owners(asking);
     let Some(owner) = meta.is_owned_by(asking).then_some(asking).or(others.first()) else { return };

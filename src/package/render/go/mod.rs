@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 pub use errors::Refused;
-use host::Outside;
+use host::TemplateHost;
 use parsing::Parsing;
 pub use parsing::TemplateCache;
 use sources::Source;
@@ -65,7 +65,7 @@ pub fn render(chart: &Chart, values: &Value, given: &Map, cache: &TemplateCache,
     let program = Program { set: Set::new(files.collect::<Result<_>>()?, &*parsing), sources: &sources };
 
     let run = |scopes: &[scope::Scope], is_first_run| {
-        let mut outside = Outside::new(context, is_first_run);
+        let mut outside = TemplateHost::new(context, is_first_run);
         (program.run(scopes, &mut outside, context.generator.is_traced()), outside.log)
     };
     let (mut outcome, mut log) = run(&scopes, true);
@@ -91,7 +91,12 @@ struct Program<'a> {
 
 impl Program<'_> {
     /// Files run in the order of the set, since one may change the values that the next reads.
-    fn run(&self, scopes: &[scope::Scope], outside: &mut Outside, is_traced: bool) -> Result<(Vec<Rendered>, Forms)> {
+    fn run(
+        &self,
+        scopes: &[scope::Scope],
+        outside: &mut TemplateHost,
+        is_traced: bool,
+    ) -> Result<(Vec<Rendered>, Forms)> {
         let mut evaluator = Evaluator::new(&self.set, outside, is_traced);
         let (mut files, mut size) = (Vec::new(), 0);
         for (index, source) in self.sources.iter().enumerate().filter(|(_, source)| !sources::is_partial(&source.path))

@@ -15,7 +15,7 @@ use super::fragment::TooLong;
 use super::{FUEL, tree};
 use crate::package::values;
 use crate::syntax::gotemplate::MAX_TEXT;
-use crate::syntax::yaml::{self, Room};
+use crate::syntax::yaml::{self, SizeLimit};
 
 const DNS_LABEL_LENGTH: usize = 63;
 const DNS_HASH_LENGTH: usize = 8;
@@ -65,7 +65,7 @@ pub(super) fn install(environment: &mut Environment, recorder: &Arc<Recorder>) {
             let parsed = match recorder.captured(&value) {
                 // Parsing its real text would let the values in it add keys.
                 Some(captured) => {
-                    let node = tree::node(&captured, &recorder.slots(), &mut { Room::VALUES });
+                    let node = tree::node(&captured, &recorder.slots(), &mut { SizeLimit::VALUES });
                     node.map(Into::into).map_err(|fault| fault.message)
                 }
                 None if name == "fromjson" => from_json(&paid_for(state, &value)?),

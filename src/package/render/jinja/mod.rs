@@ -28,7 +28,7 @@ use super::Context;
 use crate::object::manifest::Document;
 use crate::package::chart::Package;
 use crate::package::values::Value;
-use crate::syntax::yaml::Room;
+use crate::syntax::yaml::SizeLimit;
 
 /// What the templates of one render may spend. A step costs one unit, and so do 64 bytes of text.
 const FUEL: u64 = 10_000_000;
@@ -40,12 +40,12 @@ const STACK: usize = 64 << 20;
 /// What is left for the templates that have yet to run.
 pub(super) struct Budget {
     fuel: u64,
-    room: Room,
+    room: SizeLimit,
 }
 
 impl Default for Budget {
     fn default() -> Self {
-        Self { fuel: FUEL, room: Room::DOCUMENTS }
+        Self { fuel: FUEL, room: SizeLimit::DOCUMENTS }
     }
 }
 

@@ -8,10 +8,10 @@ use super::fragment::{Captured, Content, Fragment, Slot};
 use super::marker;
 use crate::package::values::Value;
 use crate::syntax::diagnostic::Diagnostic;
-use crate::syntax::yaml::{self, Builder, Json, Opened, Room, Scalar, Style};
+use crate::syntax::yaml::{self, Builder, Json, Opened, Scalar, SizeLimit, Style};
 
 /// The documents of a fragment that are not empty.
-pub(super) fn documents(fragment: &Fragment, slots: &[Slot], room: &mut Room) -> Result<Vec<Node>, Fault> {
+pub(super) fn documents(fragment: &Fragment, slots: &[Slot], room: &mut SizeLimit) -> Result<Vec<Node>, Fault> {
     let mut builder = Substituting { slots, fault: None, extra_weight: 0 };
     let mut documents = yaml::read_within("", &fragment.yaml(), &mut builder, room)
         .map_err(|error| builder.fault.take().unwrap_or_else(|| locate(&error, fragment, slots)))?;
@@ -33,7 +33,7 @@ fn locate(error: &Diagnostic, fragment: &Fragment, slots: &[Slot]) -> Fault {
 }
 
 /// The one value that captured text stands for.
-pub(super) fn node(captured: &Captured, slots: &[Slot], room: &mut Room) -> Result<Node, Fault> {
+pub(super) fn node(captured: &Captured, slots: &[Slot], room: &mut SizeLimit) -> Result<Node, Fault> {
     let as_text = Some("this text is used as one YAML value; to use it as a string, add `| string`");
     let mut documents =
         documents(&captured.fragment, slots, room).map_err(|fault| Fault { help: fault.help.or(as_text), ..fault })?;
@@ -112,7 +112,7 @@ impl Builder for Substituting<'_> {
                 Ok(value.to_json())
             }
             Some(Content::Captured(captured)) => {
-                let mut room = Room::DOCUMENTS;
+                let mut room = SizeLimit::DOCUMENTS;
                 let node = node(captured, self.slots, &mut room).map_err(|fault| self.fail(fault))?;
                 self.extra_weight = room.taken();
                 Ok(node)

@@ -32,3 +32,31 @@ fn exclusive(body: &Value) -> Vec<&Value> {
     let all = all.chain([&spec["healthCheckNodePort"], &spec["clusterIP"]]);
     all.filter(|value| !value.is_null() && **value != "None").collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::super::testing::*;
+    use super::*;
+    use crate::cluster::Collection;
+
+    #[test]
+    fn only_a_pruned_object_with_the_same_port_is_a_rival() {
+        let service = |name, port| object("Service", name, json!({"spec": {"ports": [{"nodePort": port}]}}));
+        let (new, old, other, live) =
+            (service("new", 30001), service("old", 30001), service("other", 30002), meta("", &[], &[]));
+        let at = Collection::core("services", "shop").named("");
+        let pruned = [&old, &other].map(|it| Removal {
+            id: &it.id,
+            content: Some(&it.body),
+            occupants: &[],
+            live: &live,
+            at: at.clone(),
+            foreign: Vec::new(),
+        });
+
+        assert_eq!(rivals(&new, &ApiError::answer(422, "port is already allocated"), &pruned.each_ref()), [&old.id]);
+        assert!(rivals(&new, &ApiError::answer(422, "a typo"), &pruned.each_ref()).is_empty());
+    }
+}

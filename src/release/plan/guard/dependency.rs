@@ -3,7 +3,7 @@
 use crate::cluster::{ApiError, Problem};
 use crate::object::manifest::{Hook, Object, ObjectId, Stage, items, text};
 use crate::release::intent::Intent;
-use crate::release::observe::{Outcome, Trial};
+use crate::release::observe::{DryRun, Outcome};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 
@@ -28,17 +28,21 @@ pub struct Changes<'a> {
 }
 
 impl<'a> Changes<'a> {
-    pub fn new(intent: Intent<'a>, trials: &'a [Trial<'a>], pruned: &[&ObjectId]) -> Self {
-        let written = trials.iter().filter(|trial| !matches!(trial.outcome, Outcome::Unchanged));
-        let objects = trials.iter().map(|trial| &*trial.object);
-        let owned = trials.iter().filter(|trial| trial.live.as_ref().is_some_and(|it| it.is_owned_by(intent.owner)));
-        let configurations = owned.filter(|trial| trial.object.id.is_webhook_configuration());
+    pub fn new(intent: Intent<'a>, dry_runs: &'a [DryRun<'a>], pruned: &[&ObjectId]) -> Self {
+        let written = dry_runs.iter().filter(|dry_run| !matches!(dry_run.outcome, Outcome::Unchanged));
+        let objects = dry_runs.iter().map(|dry_run| &*dry_run.object);
+        let owned =
+            dry_runs.iter().filter(|dry_run| dry_run.live.as_ref().is_some_and(|it| it.is_owned_by(intent.owner)));
+        let configurations = owned.filter(|dry_run| dry_run.object.id.is_webhook_configuration());
         let webhooks = configurations
             .flat_map(|it| it.before.iter().chain([&it.object.body]))
             .flat_map(|it| items(&it["webhooks"]));
         Self {
             own_webhooks: webhooks.map(|webhook| text(&webhook["name"])).collect(),
-            written: written.map(|trial| &*trial.object).chain(intent.early_hooks().map(|hook| &hook.object)).collect(),
+            written: written
+                .map(|dry_run| &*dry_run.object)
+                .chain(intent.early_hooks().map(|hook| &hook.object))
+                .collect(),
             runs_task: intent.early_hooks().any(Hook::is_task),
             gatekeepers: objects
                 .filter(|object| object.stage() == Stage::Admission || object.id.group == RBAC)
@@ -48,7 +52,7 @@ impl<'a> Changes<'a> {
     }
 
     /// Whether a CRD is new, or gets a new spec.
-    pub fn redefines(&self, crd: &Trial<'_>) -> bool {
+    pub fn redefines(&self, crd: &DryRun<'_>) -> bool {
         match (&crd.outcome, &crd.before, &crd.after) {
             (Outcome::Unchanged, ..) => false,
             (_, Some(before), Some(after)) => before["spec"] != after["spec"],
@@ -61,8 +65,8 @@ impl<'a> Changes<'a> {
     }
 
     /// `None` if nothing in this run could change the server's mind.
-    pub fn excuse(&self, trial: &Trial<'_>, error: &ApiError, crd_changes: bool) -> Option<Wait> {
-        let object = &*trial.object;
+    pub fn excuse(&self, dry_run: &DryRun<'_>, error: &ApiError, crd_changes: bool) -> Option<Wait> {
+        let object = &*dry_run.object;
         let excused = match error.problem() {
             _ if !error.is_from_server() => false,
             Problem::WebhookUnavailable if error.is_about_dry_run() => true,
@@ -125,5 +129,37 @@ impl<'a> Changes<'a> {
                 items(&binding.body["subjects"]).iter().any(names_caller)
                     && (self.written.iter().any(|other| other.id == binding.id) || self.writes_role_of(binding))
             })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::super::testing::*;
+    use super::*;
+
+    #[test]
+    fn a_missing_account_is_excused_only_if_the_run_writes_one() {
+        let (pod, account, asked) =
+            (object("Pod", "web", json!({})), object("ServiceAccount", "web", json!({})), Asked::plain());
+        let (dry_runs, error) =
+            ([&pod, &account].map(DryRun::untried), ApiError::answer(403, "serviceaccount not found"));
+        let excuse = |written| Changes::new(asked.intent(), written, &[]).excuse(&dry_runs[0], &error, false);
+        assert_eq!((excuse(&dry_runs), excuse(&dry_runs[..1])), (Some(Wait::OwnStage), None));
+    }
+
+    #[test]
+    fn a_workload_passes_only_the_releases_own_dead_webhook() {
+        let kind = "ValidatingWebhookConfiguration.admissionregistration.k8s.io";
+        let (webhook, asked) = (object(kind, "a", json!({"webhooks": [{"name": "ours"}]})), Asked::plain());
+        let workload = object("Deployment.apps", "backend", json!({}));
+        let dry_runs =
+            [DryRun { outcome: Outcome::Unchanged, ..over(&webhook, json!({}), &[OURS]) }, DryRun::untried(&workload)];
+        let excuse = |name: &str| {
+            let error = ApiError::answer(500, &format!("failed calling webhook {name:?}"));
+            Changes::new(asked.intent(), &dry_runs, &[]).excuse(&dry_runs[1], &error, false)
+        };
+        assert_eq!((excuse("ours"), excuse("theirs")), (Some(Wait::OwnStage), None));
     }
 }

@@ -14,15 +14,17 @@ pub mod package;
 pub mod rejection;
 pub mod schema;
 pub mod size;
+#[cfg(test)]
+mod testing;
 pub mod volume;
 
 use super::{KeptBecause, Refusal, Remedy};
-use crate::release::observe::Occupant;
+use crate::release::observe::Contained;
 
 /// A guard's decision about an object that left the set.
-pub enum Ruling<'a> {
+pub enum Decision<'a> {
     /// Delete it, after backing these up.
-    Delete(Vec<&'a Occupant>),
+    Delete(Vec<&'a Contained>),
     /// Leave it, for this reason.
     Keep(KeptBecause, Remedy),
     /// Leave it and stop owning it.

@@ -20,3 +20,21 @@ pub fn doubts(intent: Intent<'_>, recorded: &Origin) -> Vec<Refusal> {
     }
     doubts
 }
+
+#[cfg(test)]
+mod tests {
+
+    use super::super::testing::*;
+    use super::*;
+
+    #[test]
+    fn another_chart_or_missing_values_raise_a_doubt_that_a_flag_lifts() {
+        let count = |asked: Asked, chart: &str, has_values| {
+            doubts(asked.intent(), &Origin { chart: chart.into(), has_values, ..Origin::default() }).len()
+        };
+        assert_eq!(count(Asked::plain(), "", false), 0);
+        assert_eq!((count(Asked::plain(), "redis", false), count(Asked::plain(), "", true)), (1, 1));
+        assert_eq!(count(Asked::with(|it| it.switch_package = true), "redis", false), 0);
+        assert_eq!(count(Asked::with(|it| it.reset_values = true), "", true), 0);
+    }
+}

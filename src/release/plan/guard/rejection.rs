@@ -25,3 +25,23 @@ fn shared_cause(id: &ObjectId, error: &ApiError) -> Option<Refusal> {
             .then(|| Refusal::new(Reason::Unreachable(error.cause().into())))
     }
 }
+
+#[cfg(test)]
+mod tests {
+
+    use super::super::testing::*;
+    use super::*;
+
+    #[test]
+    fn missing_rights_are_one_reason_whatever_was_tried() {
+        let (denied, invalid) = (ApiError::answer(403, "User \"a\" cannot patch"), ApiError::answer(422, "a typo"));
+        assert_eq!(
+            [of_write(&crd(), &denied).reason, of_check(&crd().id, &denied).reason],
+            [Reason::Forbidden, Reason::Forbidden]
+        );
+        assert_eq!(
+            [of_write(&crd(), &invalid).reason, of_check(&crd().id, &invalid).reason],
+            [Reason::Rejected, Reason::DeletionUnchecked]
+        );
+    }
+}

@@ -15,3 +15,20 @@ pub fn warning(object: &Object) -> Option<Warning> {
     let (id, source) = (object.id.clone(), object.source.to_string());
     (size > USUAL_LIMIT).then_some(Warning::TooLarge { id, source, size, limit: USUAL_LIMIT })
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::super::testing::*;
+    use super::*;
+
+    #[test]
+    fn only_an_object_over_the_usual_limit_gets_a_warning() {
+        let warns = |kind, size| warning(&object(kind, "a", json!("x".repeat(size)))).is_some();
+        assert_eq!(
+            [warns("Widget", USUAL_LIMIT), warns("Widget", USUAL_LIMIT - 2), warns("Secret", USUAL_LIMIT)],
+            [true, false, false]
+        );
+    }
+}

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::Ruling;
+use super::Decision;
 use super::made_claims::{claim_of, ordinals};
 use crate::object::manifest::{Meta, Object, ObjectId, items};
 use crate::release::intent::{Intent, Spared};
-use crate::release::observe::{Claim, Dropped, Remains, Trial};
+use crate::release::observe::{Dropped, DryRun, Surplus, VolumeClaim};
 use crate::release::plan::KeptBecause;
 use crate::release::plan::Permission;
 use crate::release::plan::Reason;
@@ -14,9 +14,9 @@ use crate::release::plan::deletions::Deletions;
 use crate::release::plan::{Refusal, Remedy};
 
 /// Keeps a bound claim or volume of the release.
-pub fn check<'a>(intent: Intent<'_>, dropped: &Dropped) -> Option<Ruling<'a>> {
+pub fn check<'a>(intent: Intent<'_>, dropped: &Dropped) -> Option<Decision<'a>> {
     (dropped.bound && !intent.policy.with_volumes)
-        .then_some(Ruling::Keep(KeptBecause::Bound, Remedy::Allow(Permission::Volumes)))
+        .then_some(Decision::Keep(KeptBecause::Bound, Remedy::Allow(Permission::Volumes)))
 }
 
 /// Whether it is a claim or a volume, or makes claims.
@@ -47,11 +47,11 @@ pub fn staying_data<'a>(
 }
 
 /// Refuses to scale a StatefulSet down if its retention policy then deletes claims.
-pub fn scale_down(intent: Intent<'_>, trial: &Trial<'_>) -> Option<Refusal> {
-    let id = &trial.object.id;
+pub fn scale_down(intent: Intent<'_>, dry_run: &DryRun<'_>) -> Option<Refusal> {
+    let id = &dry_run.object.id;
     let before =
-        &trial.before.as_ref().filter(|_| id.is("apps", "StatefulSet") && !intent.policy.with_volumes)?["spec"];
-    let after = &trial.after.as_ref().unwrap_or(&trial.object.body)["spec"];
+        &dry_run.before.as_ref().filter(|_| id.is("apps", "StatefulSet") && !intent.policy.with_volumes)?["spec"];
+    let after = &dry_run.after.as_ref().unwrap_or(&dry_run.object.body)["spec"];
     let deletes = after["persistentVolumeClaimRetentionPolicy"]["whenScaled"] == "Delete";
     let claims = |ordinal| items(&before["volumeClaimTemplates"]).iter().map(move |it| claim_of(id, it, ordinal));
     let lost = Vec::from_iter(ordinals(before).filter(|it| deletes && !ordinals(after).contains(it)).flat_map(claims));
@@ -60,12 +60,12 @@ pub fn scale_down(intent: Intent<'_>, trial: &Trial<'_>) -> Option<Refusal> {
 }
 
 /// Refuses deletions that would take a Namespace with them, as that of an operator's tenant does.
-pub fn namespace_cascades(intent: Intent<'_>, deletions: &Deletions<'_>, remains: &Remains) -> Option<Refusal> {
+pub fn namespace_cascades(intent: Intent<'_>, deletions: &Deletions<'_>, surplus: &Surplus) -> Option<Refusal> {
     let deleted = deleted_uids(deletions);
-    let lost = remains
+    let lost = surplus
         .namespaces
         .iter()
-        .filter(|it| !deleted.contains(&it.uid) && remains.lineage.cascades_to(&it.uid, &deleted));
+        .filter(|it| !deleted.contains(&it.uid) && surplus.owner_graph.cascades_to(&it.uid, &deleted));
     let lost = Vec::from_iter(lost.map(|namespace| ObjectId::of_namespace(&namespace.name)));
     let reason = Reason::CascadesToNamespaces(lost.len());
     (!lost.is_empty() && !intent.policy.with_namespaces).then(|| Refusal::new(reason).naming(lost))
@@ -78,11 +78,11 @@ fn deleted_uids(deletions: &Deletions<'_>) -> HashSet<String> {
 }
 
 /// Refuses deletions that would take a bound claim with them.
-pub fn cascades(intent: Intent<'_>, deletions: &Deletions<'_>, remains: &Remains) -> Option<Refusal> {
+pub fn cascades(intent: Intent<'_>, deletions: &Deletions<'_>, surplus: &Surplus) -> Option<Refusal> {
     if intent.policy.with_volumes || !deletions.deletes_anything() {
         return None;
     }
-    let claims = match &remains.claims {
+    let claims = match &surplus.claims {
         Ok(claims) => claims,
         Err(error) => {
             let reason = Reason::CascadeUnchecked(error.cause().into());
@@ -90,18 +90,19 @@ pub fn cascades(intent: Intent<'_>, deletions: &Deletions<'_>, remains: &Remains
         }
     };
     let deleted = deleted_uids(deletions);
-    let doomed = remains.namespaces.iter().filter(|namespace| remains.lineage.cascades_to(&namespace.uid, &deleted));
+    let doomed =
+        surplus.namespaces.iter().filter(|namespace| surplus.owner_graph.cascades_to(&namespace.uid, &deleted));
     let doomed = HashSet::<_>::from_iter(doomed.map(|namespace| &namespace.name));
     // Elsewhere, one claim with an owner that cannot be read would stop every deletion in the cluster.
-    let is_reached = |Claim { id, meta, .. }: &Claim| match ["", &id.namespace]
+    let is_reached = |VolumeClaim { id, meta, .. }: &VolumeClaim| match ["", &id.namespace]
         .iter()
-        .any(|it| remains.likely_owners_in.contains(*it))
+        .any(|it| surplus.likely_owners_in.contains(*it))
     {
-        true => remains.lineage.may_cascade_to(&meta.uid, &deleted),
-        false => remains.lineage.cascades_to(&meta.uid, &deleted),
+        true => surplus.owner_graph.may_cascade_to(&meta.uid, &deleted),
+        false => surplus.owner_graph.cascades_to(&meta.uid, &deleted),
     };
     // A pod's ephemeral volume is scratch space, made to go with the pod.
-    let is_scratch = |claim: &Claim| claim.meta.owner_references.iter().any(|owner| owner.kind == "Pod");
+    let is_scratch = |claim: &VolumeClaim| claim.meta.owner_references.iter().any(|owner| owner.kind == "Pod");
     let lost: Vec<_> = claims
         .iter()
         .filter(|claim| claim.holds_data)
@@ -110,4 +111,54 @@ pub fn cascades(intent: Intent<'_>, deletions: &Deletions<'_>, remains: &Remains
         .collect();
     let reason = Reason::CascadesToClaims(lost.len());
     (!lost.is_empty()).then(|| Refusal::new(reason).naming(lost))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::super::testing::*;
+    use super::*;
+    use crate::cluster::Collection;
+    use crate::release::plan::{Removal, Step};
+
+    #[test]
+    fn a_bound_claim_is_kept() {
+        let bound = Dropped { bound: true, ..dropped(&object("PersistentVolumeClaim", "data", json!({}))) };
+        assert!(check(Asked::plain().intent(), &bound).is_some());
+        assert!(check(Asked::with(|it| it.with_volumes = true).intent(), &bound).is_none());
+    }
+
+    #[test]
+    fn a_scale_down_is_refused_only_if_it_deletes_claims() {
+        let mut smaller = stateful_set(1, "1Gi");
+        let lost = |smaller: &Object| {
+            scale_down(Asked::plain().intent(), &over(smaller, stateful_set(2, "1Gi").body, &[OURS]))
+                .map(|it| it.details)
+        };
+        assert_eq!(lost(&smaller), None);
+        smaller.body["spec"]["persistentVolumeClaimRetentionPolicy"] = json!({"whenScaled": "Delete"});
+        assert_eq!(lost(&smaller).unwrap(), ["PersistentVolumeClaim shop/data-db-1"]);
+    }
+
+    #[test]
+    fn a_deletion_cascades_only_to_claims_whose_every_owner_goes() {
+        let (id, live, at) =
+            (id("ConfigMap", "root"), meta("root", &[OURS], &[]), Collection::core("configmaps", "").named(""));
+        let removal = Removal { id: &id, content: None, occupants: &[], live: &live, at, foreign: Vec::new() };
+        let deletions = Deletions { steps: vec![Step::Delete(removal)], ..Deletions::default() };
+        let mut surplus =
+            surplus(Vec::new(), vec![claim("lost", &["root"]), claim("held", &["root", "other"]), claim("free", &[])]);
+        assert_eq!(
+            cascades(Asked::plain().intent(), &deletions, &surplus).unwrap().details,
+            ["PersistentVolumeClaim shop/lost"]
+        );
+        assert!(cascades(Asked::with(|it| it.with_volumes = true).intent(), &deletions, &surplus).is_none());
+
+        surplus.namespaces = vec![meta("lost", &[], &["root"])];
+        assert_eq!(
+            namespace_cascades(Asked::plain().intent(), &deletions, &surplus).unwrap().details,
+            ["Namespace lost"]
+        );
+    }
 }

@@ -4,7 +4,7 @@ use anyhow::{Result, bail, ensure};
 
 use super::convert::to_text;
 use super::{Family, ensure_list_fits};
-use crate::syntax::gotemplate::{Args, Entries, Function, List, ListKind, Map, MapKind, Value, budget};
+use crate::syntax::gotemplate::{Args, Entries, Function, List, ListKind, Map, MapKind, Value, budget, effects};
 
 pub const FUNCTIONS: Family = &[
     ("dict", Function::variadic(0, dict)),
@@ -106,7 +106,8 @@ fn merge(args: Args, overwrite: bool) -> Result<Value> {
 fn merge_into(target: &Map, source: &Map, overwrite: bool, depth: usize) -> Result<()> {
     ensure!(depth <= crate::syntax::yaml::MAX_DEPTH, "the maps hold themselves, or nest too deeply");
     if target.is(source) {
-        // Nothing changes. The map may hold itself, so it is not walked.
+        // Nothing changes, but a call that looks the same may get two maps, so this one must not be remembered.
+        effects::note_unrepeatable();
         return Ok(());
     }
     let fits = target.kind != MapKind::Strings || source.kind == MapKind::Strings;

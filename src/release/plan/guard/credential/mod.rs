@@ -18,7 +18,7 @@ const DISTINCT: usize = 4;
 
 /// What becomes of a live credential.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Fate {
+pub enum CredentialAction {
     /// A new one is generated.
     Rotated(Cause),
     /// The revision that is restored had another.
@@ -37,7 +37,7 @@ pub struct CredentialChange {
     /// Where it is.
     pub key: SecretKey,
     /// What becomes of it.
-    pub fate: Fate,
+    pub fate: CredentialAction,
 }
 
 /// A key of a live Secret whose value the run changes. Values are in base64.
@@ -152,14 +152,14 @@ impl<'a> Compared<'a> {
         request: &Request<'_>,
         released: &BTreeMap<ValueId, Cause>,
         newcomers: &Newcomers,
-    ) -> Result<Option<Fate>, Unasked> {
+    ) -> Result<Option<CredentialAction>, Unasked> {
         let (Change { key, desired, is_owned, .. }, Generated { before, after, is_rollback, .. }) =
             (self.change, request.generated);
         let is_requested = request.targets.iter().any(|target| target.covers(key));
         let successors = Vec::from_iter(self.gained.iter().filter(|it| !random_values(after, it).is_empty()));
         if self.old.is_empty() {
             return match () {
-                _ if !successors.is_empty() && is_requested => Ok(Some(Fate::Rotated(Cause::Requested))),
+                _ if !successors.is_empty() && is_requested => Ok(Some(CredentialAction::Rotated(Cause::Requested))),
                 _ if !successors.is_empty() && !is_owned && !is_rollback => Err(Unasked),
                 _ if self.gained.is_empty()
                     && !redact::is_suggested_by(key.key())
@@ -167,9 +167,13 @@ impl<'a> Compared<'a> {
                 {
                     Ok(None)
                 }
-                _ if desired.is_none() => Ok(Some(Fate::Removed)),
-                _ if *is_rollback => Ok(Some(Fate::RolledBack)),
-                _ => Ok(Some(if successors.is_empty() { Fate::Given } else { Fate::Overwritten })),
+                _ if desired.is_none() => Ok(Some(CredentialAction::Removed)),
+                _ if *is_rollback => Ok(Some(CredentialAction::RolledBack)),
+                _ => Ok(Some(if successors.is_empty() {
+                    CredentialAction::Given
+                } else {
+                    CredentialAction::Overwritten
+                })),
             };
         }
         let accounts = HashSet::<_>::from_iter(successors.iter().map(|it| (it.item, it.name)));
@@ -211,20 +215,20 @@ impl<'a> Compared<'a> {
             let is_rederived =
                 !own.is_empty() && (own.is_subset(&new_values) || !has_fresh) && (is_hash || is_same_package);
             match cause {
-                _ if desired.is_none() => {
-                    (is_requested || is_other_account || !is_renamed(lost)).then_some(Fate::Removed).ok_or(Unasked)
-                }
-                _ if *is_rollback => Ok(Fate::RolledBack),
-                _ if is_requested => Ok(Fate::Rotated(Cause::Requested)),
-                _ if is_hash && own.is_empty() => Ok(Fate::Given),
-                Some(cause) if !successors.is_empty() => Ok(Fate::Rotated(cause)),
-                _ if is_succeeded => is_rederived.then_some(Fate::Given).ok_or(Unasked),
-                _ if self.is_dropped(lost, request.generated, &rarer_words) => Ok(Fate::Removed),
-                _ => is_given.then_some(Fate::Given).ok_or(Unasked),
+                _ if desired.is_none() => (is_requested || is_other_account || !is_renamed(lost))
+                    .then_some(CredentialAction::Removed)
+                    .ok_or(Unasked),
+                _ if *is_rollback => Ok(CredentialAction::RolledBack),
+                _ if is_requested => Ok(CredentialAction::Rotated(Cause::Requested)),
+                _ if is_hash && own.is_empty() => Ok(CredentialAction::Given),
+                Some(cause) if !successors.is_empty() => Ok(CredentialAction::Rotated(cause)),
+                _ if is_succeeded => is_rederived.then_some(CredentialAction::Given).ok_or(Unasked),
+                _ if self.is_dropped(lost, request.generated, &rarer_words) => Ok(CredentialAction::Removed),
+                _ => is_given.then_some(CredentialAction::Given).ok_or(Unasked),
             }
         };
         let fates = self.lost.iter().map(|lost| fate_of(lost)).collect::<Result<Vec<_>, _>>()?;
-        Ok(fates.into_iter().min().or_else(|| self.loses_given_secret(request).then_some(Fate::Given)))
+        Ok(fates.into_iter().min().or_else(|| self.loses_given_secret(request).then_some(CredentialAction::Given)))
     }
 
     fn loses_given_secret(&self, request: &Request<'_>) -> bool {

@@ -11,7 +11,7 @@ crt: {{ quote $web.Cert }}
 key: {{ quote $web.Key }}";
 
 /// The fate of each key, or the refusal's text.
-fn verdict(live: &Revision, next: &Revision, targets: &[Target]) -> Result<Vec<(String, Fate)>, String> {
+fn verdict(live: &Revision, next: &Revision, targets: &[Target]) -> Result<Vec<(String, CredentialAction)>, String> {
     let desired = SecretKey::all(next.set.all());
     let changes = SecretKey::all(live.set.all()).into_iter().map(|(key, live)| Change {
         desired: desired.get(&key).copied(),
@@ -33,12 +33,12 @@ fn verdict(live: &Revision, next: &Revision, targets: &[Target]) -> Result<Vec<(
         has_volumes: true,
         now: Timestamp::now(),
     };
-    let allowed = check(&request, &changes).map_err(|refusal| refusal.to_string())?;
+    let allowed = check(&request, &changes).map_err(|refusal| format!("{refusal}\n"))?;
     Ok(allowed.into_iter().map(|change| (change.key.key().into(), change.fate)).collect())
 }
 
 #[track_caller]
-fn assert_fates(live: &Revision, next: &Revision, expected: &[(&str, Fate)]) {
+fn assert_fates(live: &Revision, next: &Revision, expected: &[(&str, CredentialAction)]) {
     assert_eq!(verdict(live, next, &[]), Ok(expected.iter().map(|(key, fate)| ((*key).into(), *fate)).collect()));
 }
 
@@ -98,8 +98,8 @@ fn a_key_does_not_pass_to_another_user() {
 fn users_come_and_go() {
     let live = Revision::first("all: '{{ range .Values.users }}{{ . }}:{{ randAlpha 12 }},{{ end }}'", "users: [bob]");
     assert_fates(&live, &live.with_values("users: [alice, bob]"), &[]);
-    assert_fates(&live, &live.with_values("users: [alice]"), &[("all", Fate::Removed)]);
-    assert_fates(&live, &live.next("other: x", ""), &[("all", Fate::Removed)]);
+    assert_fates(&live, &live.with_values("users: [alice]"), &[("all", CredentialAction::Removed)]);
+    assert_fates(&live, &live.next("other: x", ""), &[("all", CredentialAction::Removed)]);
 }
 
 #[test]
@@ -107,9 +107,9 @@ fn a_value_that_the_user_gives_replaces_one() {
     for pipeline in ["", "| sha256sum", "| printf `db://app:%s@a` | b64enc"] {
         let live = Revision::first(&format!("a: '{{{{ .Values.password | default (randAlpha 12) {pipeline} }}}}'"), "");
         let given = live.with_values("password: my-own");
-        assert_fates(&live, &given, &[("a", Fate::Given)]);
+        assert_fates(&live, &given, &[("a", CredentialAction::Given)]);
         let generated_again = given.with_values("");
-        assert_fates(&given, &generated_again, &[("a", Fate::Overwritten)]);
+        assert_fates(&given, &generated_again, &[("a", CredentialAction::Overwritten)]);
         assert_eq!(generated_again.data(), live.data());
     }
 }
@@ -117,11 +117,11 @@ fn a_value_that_the_user_gives_replaces_one() {
 #[test]
 fn a_hash_follows_the_password_that_the_user_gives() {
     let live = Revision::first("a: '{{ htpasswd `bob` .Values.word }}'", "word: one");
-    assert_fates(&live, &live.with_values("word: two"), &[("a", Fate::Given)]);
+    assert_fates(&live, &live.with_values("word: two"), &[("a", CredentialAction::Given)]);
     assert_fates(
         &live,
         &live.recovered("a: '{{ htpasswd `bob` .Values.word }}'").with_values("word: two"),
-        &[("a", Fate::Given)],
+        &[("a", CredentialAction::Given)],
     );
 }
 
@@ -131,7 +131,7 @@ fn regenerate_rotates_one_key_with_all_that_shares_its_value() {
     let (live, targets) = (Revision::first(entries, ""), ["s/hash".parse().unwrap()]);
     let next = live.regenerating(entries, "", &targets);
 
-    let rotated = ["a", "hash"].map(|key| (key.to_owned(), Fate::Rotated(Cause::Requested)));
+    let rotated = ["a", "hash"].map(|key| (key.to_owned(), CredentialAction::Rotated(Cause::Requested)));
     assert_eq!(verdict(&live, &next, &targets), Ok(rotated.into()));
     assert_refused(&live, &next, "a");
 }
@@ -139,11 +139,11 @@ fn regenerate_rotates_one_key_with_all_that_shares_its_value() {
 #[test]
 fn a_certificate_is_renewed_under_its_authority_when_it_is_due_or_has_other_names() {
     let live = Revision::first(CERTIFICATES, "{host: a, days: 365}");
-    let reissued = Fate::Rotated(Cause::Reissued);
+    let reissued = CredentialAction::Rotated(Cause::Reissued);
     assert_fates(&live, &live.with_values("{host: b, days: 365}"), &[("crt", reissued), ("key", reissued)]);
     assert_refused(&live, &live.with_values("{host: a, days: 730}"), "crt");
 
-    let (old, due) = (Revision::first(CERTIFICATES, "{host: a, days: 0}"), Fate::Rotated(Cause::Due));
+    let (old, due) = (Revision::first(CERTIFICATES, "{host: a, days: 0}"), CredentialAction::Rotated(Cause::Due));
     assert_fates(&old, &old.with_values("{host: a, days: 0}"), &[("crt", due), ("key", due)]);
 }
 
@@ -152,7 +152,7 @@ fn an_authority_whose_key_was_never_printed_goes_with_a_renewal_and_signs_nothin
     let live = Revision::first(CERTIFICATES, "{host: a, days: 365}").recovered(CERTIFICATES);
     assert_eq!(live.with_values("{host: a, days: 365, other: 1}").data(), live.data());
 
-    let reissued = ["ca", "crt", "key"].map(|key| (key, Fate::Rotated(Cause::Reissued)));
+    let reissued = ["ca", "crt", "key"].map(|key| (key, CredentialAction::Rotated(Cause::Reissued)));
     assert_fates(&live, &live.with_values("{host: b, days: 365}"), &reissued);
     for more in ["(genSignedCert `db` nil nil 9 $ca).Cert", "$ca.Key"] {
         assert_refused(

@@ -2,14 +2,14 @@
 
 use anyhow::Result;
 
-use super::{GeneratedRecord, HelmRecords, History, Record, parts, recovery};
+use super::{GeneratedRecord, HelmRecords, History, StoredInventory, parts, recovery};
 use crate::cluster::Client;
-use crate::object::manifest::{Meta, ObjectId, Owner};
+use crate::object::manifest::{Meta, ObjectId, ReleaseId};
 
 /// A release's inventory, its revisions, its generated values, and Helm's records under its name.
-pub struct Past {
+pub struct Records {
     /// The inventory, if there is one.
-    pub record: Option<Record>,
+    pub record: Option<StoredInventory>,
     /// The revisions.
     pub history: History,
     /// The generated values.
@@ -18,11 +18,11 @@ pub struct Past {
     pub helm: HelmRecords,
 }
 
-impl Past {
+impl Records {
     /// Reads them all at once.
-    pub async fn read(client: &Client, owner: &Owner) -> Result<Self> {
+    pub async fn read(client: &Client, owner: &ReleaseId) -> Result<Self> {
         let (record, history, generated, helm) = futures::join!(
-            Record::read(client, owner),
+            StoredInventory::read(client, owner),
             History::read(client, owner),
             GeneratedRecord::read(client, owner),
             HelmRecords::read(client, owner)
@@ -37,7 +37,7 @@ impl Past {
     }
 
     /// Whether an object is part of that memory, which goes when the release does.
-    pub fn includes(id: &ObjectId, meta: &Meta, owner: &Owner) -> bool {
+    pub fn includes(id: &ObjectId, meta: &Meta, owner: &ReleaseId) -> bool {
         let is_revision = || {
             id.is_secret()
                 && (History::is_part(meta, owner)

@@ -5,13 +5,13 @@ pub const NODE_WEIGHT: usize = 64;
 
 /// How much more may be built. Several texts can draw on one amount.
 #[derive(Clone, Copy, Debug)]
-pub struct Room {
+pub struct SizeLimit {
     what: &'static str,
     size: usize,
     taken: usize,
 }
 
-impl Room {
+impl SizeLimit {
     /// For the documents of one release.
     pub const DOCUMENTS: Self = Self { what: "documents", size: 256 << 20, taken: 0 };
     /// For values, of which a render holds several copies.

@@ -17,9 +17,9 @@ enum Ancestor {
 
 /// The ancestors of some objects, by uid.
 #[derive(Default)]
-pub struct Lineage(HashMap<String, Ancestor>);
+pub struct OwnerGraph(HashMap<String, Ancestor>);
 
-impl Lineage {
+impl OwnerGraph {
     /// Follows the owners of `objects` upwards, and stops at the `known` uids.
     pub async fn trace<'a>(
         client: &Client,
@@ -27,13 +27,15 @@ impl Lineage {
         objects: impl Iterator<Item = &'a Meta>,
         known: &HashSet<String>,
     ) -> Self {
-        let mut lineage = Self::default();
+        let mut owner_graph = Self::default();
         let mut pending = Vec::new();
-        objects.for_each(|object| lineage.learn(catalog, object, &mut pending));
+        objects.for_each(|object| owner_graph.learn(catalog, object, &mut pending));
         while !pending.is_empty() {
             let mut asked = HashSet::new();
             pending.retain(|(_, owner)| {
-                !known.contains(&owner.uid) && !lineage.0.contains_key(&owner.uid) && asked.insert(owner.uid.clone())
+                !known.contains(&owner.uid)
+                    && !owner_graph.0.contains_key(&owner.uid)
+                    && asked.insert(owner.uid.clone())
             });
             let read = concurrently(std::mem::take(&mut pending), async |(namespace, owner)| {
                 let (kind, version) = GroupKind::from_api_version(&owner.api_version, &owner.kind);
@@ -49,13 +51,21 @@ impl Lineage {
             });
             for (uid, found) in read.await {
                 match found {
-                    Some(Some(owner)) if owner.uid == uid => lineage.learn(catalog, &owner, &mut pending),
-                    Some(_) => drop(lineage.0.insert(uid, Ancestor::Gone)),
-                    None => drop(lineage.0.insert(uid, Ancestor::Unreadable)),
+                    Some(Some(owner)) if owner.uid == uid => owner_graph.learn(catalog, &owner, &mut pending),
+                    Some(_) => drop(owner_graph.0.insert(uid, Ancestor::Gone)),
+                    None => drop(owner_graph.0.insert(uid, Ancestor::Unreadable)),
                 }
             }
         }
-        lineage
+        owner_graph
+    }
+
+    /// The graph of objects whose owners are all among them, or are roots.
+    #[cfg(test)]
+    pub fn of<'a>(objects: impl IntoIterator<Item = &'a Meta>) -> Self {
+        let mut graph = Self::default();
+        objects.into_iter().for_each(|object| graph.learn(&Catalog::default(), object, &mut Vec::new()));
+        graph
     }
 
     fn learn(&mut self, catalog: &Catalog, object: &Meta, pending: &mut Vec<(String, OwnerReference)>) {

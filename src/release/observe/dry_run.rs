@@ -10,7 +10,7 @@ use super::{Kinds, Stored, autoscaler, helm, stored};
 use crate::cluster::{ApiError, Client, Location, Mode, Partial, Problem, concurrently};
 use crate::object::crd::{Change, Definition};
 use crate::object::fields::{self, Takeover};
-use crate::object::manifest::{Meta, Object, Owner};
+use crate::object::manifest::{Meta, Object, ReleaseId};
 use crate::release::intent::Intent;
 
 /// Objects for a namespace that is yet to be created are tried out in this one.
@@ -30,7 +30,7 @@ pub enum Outcome {
 }
 
 /// A desired object beside its live state.
-pub struct Trial<'a> {
+pub struct DryRun<'a> {
     /// What is to be applied.
     pub object: Cow<'a, Object>,
     /// The live object's metadata, if it exists.
@@ -56,10 +56,29 @@ pub struct Trial<'a> {
     /// The whole live object, if it is someone else's.
     pub original: Option<Value>,
     /// Whether a CRD of the set defines its kind.
-    is_custom: bool,
+    pub is_custom: bool,
 }
 
-impl Trial<'_> {
+impl<'a> DryRun<'a> {
+    /// For an object of which nothing is known yet.
+    pub fn untried(object: &'a Object) -> Self {
+        Self {
+            object: Cow::Borrowed(object),
+            live: None,
+            outcome: Outcome::Untried,
+            before: None,
+            after: None,
+            overridden: Vec::new(),
+            helm_release: None,
+            stored: None,
+            passed_elsewhere: false,
+            seal: None,
+            replaces: false,
+            original: None,
+            is_custom: false,
+        }
+    }
+
     /// Its seal, given that `stored` is what applying it gives. An object that a webhook rewrote gets none, so that
     /// each run asks the server again.
     pub fn seal_if_stored(&self, intent: Intent<'_>, stored: &Value) -> Option<String> {
@@ -73,7 +92,7 @@ impl Trial<'_> {
     }
 }
 
-pub(super) struct Bench<'a, 'k> {
+pub(super) struct DryRunner<'a, 'k> {
     pub client: &'k Client,
     pub kinds: &'k Kinds<'a>,
     pub intent: Intent<'a>,
@@ -81,76 +100,62 @@ pub(super) struct Bench<'a, 'k> {
     pub missing_namespaces: &'k BTreeSet<String>,
 }
 
-impl<'a> Bench<'a, '_> {
+impl<'a> DryRunner<'a, '_> {
     /// `live` has an entry for each desired object.
-    pub async fn try_all(&self, live: Vec<Presence>) -> Vec<Trial<'a>> {
+    pub async fn try_all(&self, live: Vec<Presence>) -> Vec<DryRun<'a>> {
         let objects = self.intent.desired.objects.iter().zip(live);
-        concurrently(objects, async |(object, live)| self.try_out(object, live).await).await
+        concurrently(objects, async |(object, live)| self.dry_run_one(object, live).await).await
     }
 
-    async fn try_out(&self, object: &'a Object, live: Presence) -> Trial<'a> {
-        let mut trial = Trial {
-            object: Cow::Borrowed(object),
-            live: None,
-            outcome: Outcome::Untried,
-            before: None,
-            after: None,
-            overridden: Vec::new(),
-            helm_release: None,
-            stored: None,
-            passed_elsewhere: false,
-            seal: None,
-            replaces: false,
-            original: None,
-            is_custom: self.kinds.crd_of(&object.id).is_some(),
-        };
+    async fn dry_run_one(&self, object: &'a Object, live: Presence) -> DryRun<'a> {
+        let mut dry_run = DryRun { is_custom: self.kinds.crd_of(&object.id).is_some(), ..DryRun::untried(object) };
         let outcome = async {
-            trial.live = live?;
-            self.run(&mut trial).await
+            dry_run.live = live?;
+            self.run(&mut dry_run).await
         };
-        trial.outcome = outcome.await.unwrap_or_else(Outcome::Rejected);
+        dry_run.outcome = outcome.await.unwrap_or_else(Outcome::Rejected);
         if self.intent.desired.is_adoption {
-            trial.seal = None;
-        } else if matches!(trial.outcome, Outcome::Unchanged) {
-            let stored = (trial.before.take(), trial.after.take()).1;
+            dry_run.seal = None;
+        } else if matches!(dry_run.outcome, Outcome::Unchanged) {
+            let stored = (dry_run.before.take(), dry_run.after.take()).1;
             let is_rewritten = stored.is_some_and(|stored| !fields::is_stored_as_rendered(&object.body, &stored));
-            let seal = trial.seal.take().or_else(|| trial.seal_as(self.intent, trial.live.as_ref()?));
-            trial.seal = seal.filter(|_| !is_rewritten);
+            let seal = dry_run.seal.take().or_else(|| dry_run.seal_as(self.intent, dry_run.live.as_ref()?));
+            dry_run.seal = seal.filter(|_| !is_rewritten);
         } else {
-            trial.seal = None;
+            dry_run.seal = None;
         }
-        trial
+        dry_run
     }
 
-    async fn run(&self, trial: &mut Trial<'a>) -> Result<Outcome, ApiError> {
-        let Object { id, version, .. } = &*trial.object;
-        let at = self.kinds.destination(&trial.object)?;
+    async fn run(&self, dry_run: &mut DryRun<'a>) -> Result<Outcome, ApiError> {
+        let Object { id, version, .. } = &*dry_run.object;
+        let at = self.kinds.destination(&dry_run.object)?;
         let Some(served) = self.kinds.catalog.find(&id.group_kind())? else { return Ok(Outcome::Untried) };
 
-        if let Some(live) = trial.live.as_ref().filter(|live| !live.is_owned_by(self.intent.owner)) {
-            trial.helm_release = helm::live_release(self.client, live).await;
+        if let Some(live) = dry_run.live.as_ref().filter(|live| !live.is_owned_by(self.intent.owner)) {
+            dry_run.helm_release = helm::live_release(self.client, live).await;
             if !id.is_crd() && !self.intent.policy.take_ownership {
                 return Ok(Outcome::Untried);
             }
         }
         // A seal that the inventory lacks stays on the trial, since a dry run may yet bear it out.
-        let owned = trial.live.as_ref().filter(|live| live.is_owned_by(self.intent.owner));
-        trial.seal = owned.and_then(|live| trial.seal_as(self.intent, live));
+        let owned = dry_run.live.as_ref().filter(|live| live.is_owned_by(self.intent.owner));
+        dry_run.seal = owned.and_then(|live| dry_run.seal_as(self.intent, live));
         if self.intent.desired.is_adoption {
-            self.adopt(trial, &at).await
+            self.adopt(dry_run, &at).await
         } else if !served.serves(version) {
-            trial.before = self.client.get(&served.locate(id)).await?.map(content);
+            dry_run.before = self.client.get(&served.locate(id)).await?.map(content);
             Ok(Outcome::Untried)
-        } else if self.seals.zip(trial.seal.as_ref()).is_some_and(|(stored, seal)| stored.contains(seal)) {
+        } else if self.seals.zip(dry_run.seal.as_ref()).is_some_and(|(stored, seal)| stored.contains(seal)) {
             Ok(Outcome::Unchanged)
-        } else if trial.live.is_some() {
-            self.update(trial, &at).await
+        } else if dry_run.live.is_some() {
+            self.update(dry_run, &at).await
         } else if self.missing_namespaces.contains(&id.namespace) {
             let stand_in = served.collection_at(version, STAND_IN).named(&id.name);
-            trial.passed_elsewhere = self.create_elsewhere(&trial.object, &stand_in).await?;
+            dry_run.passed_elsewhere = self.create_elsewhere(&dry_run.object, &stand_in).await?;
             Ok(Outcome::Untried)
         } else {
-            try_creating(self.client, &at, &trial.object.body, self.intent.owner).await.map(|()| Outcome::Accepted)
+            try_creating(self.client, &at, &dry_run.object.body, self.intent.owner).await.map(|()| Outcome::Accepted)
         }
     }
 
@@ -170,41 +175,41 @@ impl<'a> Bench<'a, '_> {
         }
     }
 
-    async fn update(&self, trial: &mut Trial<'a>, at: &Location) -> Result<Outcome, ApiError> {
+    async fn update(&self, dry_run: &mut DryRun<'a>, at: &Location) -> Result<Outcome, ApiError> {
         let owner = self.intent.owner;
         let (before, mut after) =
-            futures::join!(self.client.get::<Value>(at), self.dry_run::<Value>(at, &trial.object.body));
+            futures::join!(self.client.get::<Value>(at), self.dry_run::<Value>(at, &dry_run.object.body));
         let Some(before) = before? else {
-            trial.live = None;
+            dry_run.live = None;
             return after.map(|_| Outcome::Accepted);
         };
-        let seen = trial.live.take().map(|live| live.resource_version);
-        let live = trial.live.insert(Meta::of(&before));
+        let seen = dry_run.live.take().map(|live| live.resource_version);
+        let live = dry_run.live.insert(Meta::of(&before));
         let has_moved = seen.as_ref() != Some(&live.resource_version);
         let owned = live.is_owned_by(owner);
-        trial.original = (!owned).then(|| before.clone());
-        if let Some(yielded) = fields::yield_to_others(&trial.object, &before, owner) {
-            trial.object = Cow::Owned(yielded);
-            after = self.dry_run(at, &trial.object.body).await;
+        dry_run.original = (!owned).then(|| before.clone());
+        if let Some(yielded) = fields::without_ignored_fields(&dry_run.object, &before, owner) {
+            dry_run.object = Cow::Owned(yielded);
+            after = self.dry_run(at, &dry_run.object.body).await;
         }
         let replicas = |object: &Value| object["spec"].get("replicas").cloned();
         if after.as_ref().is_ok_and(|after| !owned && replicas(after).is_some() || replicas(after) != replicas(&before))
-            && let Some(scaled) = autoscaler::keep_replicas(self.client, self.intent, &trial.object, &before).await
+            && let Some(scaled) = autoscaler::keep_replicas(self.client, self.intent, &dry_run.object, &before).await
         {
-            trial.object = Cow::Owned(scaled);
-            after = self.dry_run(at, &trial.object.body).await;
+            dry_run.object = Cow::Owned(scaled);
+            after = self.dry_run(at, &dry_run.object.body).await;
         }
-        if has_moved || matches!(trial.object, Cow::Owned(_)) {
-            trial.seal = None;
+        if has_moved || matches!(dry_run.object, Cow::Owned(_)) {
+            dry_run.seal = None;
         }
-        let object = &*trial.object;
+        let object = &*dry_run.object;
         let change = Change { old: Definition(&before), new: Definition(&object.body) };
         if object.id.is_crd() && change.dropped_stored().next().is_some() {
             after = self.try_migrating(change, at).await;
         } else if !owned {
             after = self.predict_takeover(object, at, &before, after).await;
         } else if let Some(whole) = self.try_whole(object, at, &before, &after).await {
-            (trial.replaces, after) = (true, whole);
+            (dry_run.replaces, after) = (true, whole);
         }
         if after.as_ref().is_ok_and(|after| stays_headless(object, after)) {
             after = Err(ApiError::immutable("spec.clusterIP"));
@@ -212,7 +217,7 @@ impl<'a> Bench<'a, '_> {
         if object.id.is_crd()
             && after.as_ref().is_ok_and(|after| after["spec"]["versions"] != before["spec"]["versions"])
         {
-            trial.stored = Some(stored::survey(self.client, self.intent, change).await);
+            dry_run.stored = Some(stored::survey(self.client, self.intent, change).await);
         }
         if self.intent.policy.recreate && after.as_ref().is_err_and(|error| error.problem() == Problem::Immutable) {
             self.try_recreating(object, at).await?;
@@ -220,13 +225,14 @@ impl<'a> Bench<'a, '_> {
 
         let same_fields = after.as_ref().is_ok_and(|after| {
             if owned {
-                trial.overridden = fields::overridden(&before, after, owner.manager());
+                dry_run.overridden = fields::overridden(&before, after, owner.manager());
             }
-            trial.replaces || fields::applied_by(&before, owner.manager()) == fields::applied_by(after, owner.manager())
+            dry_run.replaces
+                || fields::applied_by(&before, owner.manager()) == fields::applied_by(after, owner.manager())
         });
-        trial.before = Some(content(before));
-        trial.after = Some(content(after?));
-        Ok(if owned && same_fields && trial.before == trial.after { Outcome::Unchanged } else { Outcome::Accepted })
+        dry_run.before = Some(content(before));
+        dry_run.after = Some(content(after?));
+        Ok(if owned && same_fields && dry_run.before == dry_run.after { Outcome::Unchanged } else { Outcome::Accepted })
     }
 
     /// The result of writing the object whole, if the apply that gave `after` fails or ends in another state.
@@ -254,12 +260,12 @@ impl<'a> Bench<'a, '_> {
     }
 
     /// An adoption changes whose an object is, and nothing else.
-    async fn adopt(&self, trial: &mut Trial<'a>, at: &Location) -> Result<Outcome, ApiError> {
+    async fn adopt(&self, dry_run: &mut DryRun<'a>, at: &Location) -> Result<Outcome, ApiError> {
         let Some(before) = self.client.get::<Value>(at).await? else { return Ok(Outcome::Unchanged) };
-        let is_owned = trial.live.insert(Meta::of(&before)).is_owned_by(self.intent.owner);
-        trial.after = Some(content(fields::marked(before.clone(), &trial.object, self.intent.owner)));
-        trial.before = Some(content(before));
-        Ok(if is_owned && trial.before == trial.after { Outcome::Unchanged } else { Outcome::Accepted })
+        let is_owned = dry_run.live.insert(Meta::of(&before)).is_owned_by(self.intent.owner);
+        dry_run.after = Some(content(fields::marked(before.clone(), &dry_run.object, self.intent.owner)));
+        dry_run.before = Some(content(before));
+        Ok(if is_owned && dry_run.before == dry_run.after { Outcome::Unchanged } else { Outcome::Accepted })
     }
 
     /// The server refuses to drop a stored version, so it is shown the CRD as the migration will first write it.
@@ -316,7 +322,7 @@ impl<'a> Bench<'a, '_> {
 }
 
 /// A dry run of an apply, or else of a plain create, which accepts more.
-pub async fn try_creating(client: &Client, at: &Location, body: &Value, owner: &Owner) -> Result<(), ApiError> {
+pub async fn try_creating(client: &Client, at: &Location, body: &Value, owner: &ReleaseId) -> Result<(), ApiError> {
     match client.apply::<Partial>(at, body, owner.manager(), Mode::DryRun).await {
         Err(error) if error.may_be_about_apply() => {
             match client.create::<Partial>(at.collection(), body, Mode::DryRun).await {

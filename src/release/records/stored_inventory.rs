@@ -6,40 +6,40 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 
 use super::inventory::RELEASE_LABEL;
-use super::lock::Claim;
+use super::lock::LockHolder;
 use super::{Inventory, parts};
 use crate::cluster::{Client, Collection, Location, concurrently};
-use crate::object::manifest::{Owner, text};
+use crate::object::manifest::{ReleaseId, text};
 
 /// There is no such release.
 #[derive(Debug, thiserror::Error)]
 #[error("release {:?} not found in namespace {:?}", .0.name(), .0.namespace())]
-pub struct NotFound(pub Owner);
+pub struct NotFound(pub ReleaseId);
 
 /// An inventory as it was read.
 #[derive(Clone, Debug)]
-pub struct Record {
+pub struct StoredInventory {
     /// The release.
-    pub owner: Owner,
+    pub owner: ReleaseId,
     /// What it lists.
     pub inventory: Inventory,
     /// When a run last wrote it, in RFC 3339.
     pub updated: String,
     /// The ConfigMap's resourceVersion, which every run that writes anything moves. A recovered one has none.
     pub version: Option<String>,
-    pub(super) claim: Option<Claim>,
+    pub(super) holder: Option<LockHolder>,
     pub(super) may_have_parts: bool,
     pub(super) intact_parts: HashSet<String>,
 }
 
 /// Where a release's inventory is.
-pub fn location(owner: &Owner) -> Location {
+pub fn location(owner: &ReleaseId) -> Location {
     Collection::core("configmaps", owner.namespace()).named(&owner.inventory_id().name)
 }
 
-impl Record {
+impl StoredInventory {
     /// Reads a release's inventory, if it has one.
-    pub async fn read(client: &Client, owner: &Owner) -> Result<Option<Self>> {
+    pub async fn read(client: &Client, owner: &ReleaseId) -> Result<Option<Self>> {
         let stored = client.get::<Value>(&location(owner)).await;
         let stored = stored.with_context(|| format!("reading {}", owner.inventory_id()))?;
         let Some(stored) = stored else { return Ok(None) };
@@ -50,7 +50,7 @@ impl Record {
     pub async fn list(client: &Client, namespace: &str) -> Result<Vec<Result<Self>>> {
         let identify = |stored: Value| {
             let name = text(&stored["metadata"]["name"]).strip_prefix("waybill-")?;
-            let owner = Owner::new(name, text(&stored["metadata"]["namespace"])).ok()?;
+            let owner = ReleaseId::new(name, text(&stored["metadata"]["namespace"])).ok()?;
             Some((owner, stored))
         };
         let listed = client.scan(&Collection::core("configmaps", namespace), RELEASE_LABEL, identify).await;
@@ -59,7 +59,7 @@ impl Record {
     }
 
     /// A run deletes the old parts once it has stored the new inventory, which is then the one to read.
-    async fn complete(client: &Client, owner: &Owner, mut stored: Value) -> Result<Option<Self>> {
+    async fn complete(client: &Client, owner: &ReleaseId, mut stored: Value) -> Result<Option<Self>> {
         let unusable = || format!("{} is not an inventory that can be used", owner.inventory_id());
         loop {
             let error = match parts::join(client, owner, &mut stored).await {
@@ -76,16 +76,16 @@ impl Record {
 
     /// Who holds the lock, if it has not expired.
     pub fn holder(&self, client: &Client) -> Option<&str> {
-        self.claim.as_ref().filter(|claim| claim.is_live(client.now())).map(|claim| claim.holder.as_str())
+        self.holder.as_ref().filter(|holder| holder.is_live(client.now())).map(|holder| holder.name.as_str())
     }
 
-    fn decode(owner: Owner, stored: &Value, intact_parts: HashSet<String>) -> Result<Self> {
+    fn decode(owner: ReleaseId, stored: &Value, intact_parts: HashSet<String>) -> Result<Self> {
         Ok(Self {
             owner,
             inventory: Inventory::decode(stored)?,
             updated: text(&stored["data"]["updated"]).into(),
             version: stored["metadata"]["resourceVersion"].as_str().map(String::from),
-            claim: Claim::of(stored),
+            holder: LockHolder::of(stored),
             may_have_parts: stored["data"][parts::KEY].is_string(),
             intact_parts,
         })

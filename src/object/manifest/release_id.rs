@@ -22,7 +22,7 @@ const MANAGER_PREFIX: &str = "waybill/";
 
 /// A release: a name in a namespace.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Owner {
+pub struct ReleaseId {
     name: String,
     namespace: String,
     manager: String,
@@ -30,7 +30,7 @@ pub struct Owner {
     crd_label: String,
 }
 
-impl Owner {
+impl ReleaseId {
     /// Checks both names, since they end up in object names, labels and URLs.
     pub fn new(name: &str, namespace: &str) -> Result<Self> {
         ensure!(

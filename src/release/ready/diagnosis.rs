@@ -10,7 +10,7 @@ use crate::object::manifest::{GroupKind, ObjectId, items, text};
 
 /// Pods and warning events, each filed under the object that it is about and under that object's workload.
 #[derive(Default)]
-pub struct Scene {
+pub struct PodDiagnosis {
     pods: Vec<Value>,
     pods_of: HashMap<ObjectId, Vec<usize>>,
     events: Vec<Value>,
@@ -19,7 +19,7 @@ pub struct Scene {
     pub gaps: Vec<String>,
 }
 
-impl Scene {
+impl PodDiagnosis {
     /// Reads the namespaces of `ids`, at three requests each.
     pub async fn read<'a>(client: &Client, ids: impl IntoIterator<Item = &'a ObjectId>) -> Self {
         // Events about cluster-wide objects go to `default`.
@@ -35,30 +35,31 @@ impl Scene {
             let sets = async { if has_pods { client.list_meta(&sets).await } else { Ok(Vec::new()) } };
             futures::join!(pods, sets, client.warning_events(namespace))
         });
-        let (mut scene, mut owners) = (Self::default(), HashMap::new());
+        let (mut diagnosis, mut owners) = (Self::default(), HashMap::new());
         for (pods, sets, events) in read.await {
-            let (pods, sets, events) = (scene.or_gap(pods), scene.or_gap(sets), scene.or_gap(events));
-            scene.pods.extend(pods);
-            scene.events.extend(events);
+            let (pods, sets, events) = (diagnosis.or_gap(pods), diagnosis.or_gap(sets), diagnosis.or_gap(events));
+            diagnosis.pods.extend(pods);
+            diagnosis.events.extend(events);
             for set in &sets {
                 let owner =
                     set.owner_references.first().map(|by| id(&by.api_version, &by.kind, &set.namespace, &by.name));
                 owners.extend(owner.map(|owner| (set.id(&GroupKind::new("apps", "ReplicaSet")), owner)));
             }
         }
-        scene
+        diagnosis
             .pods
             .sort_by(|a, b| text(&a["metadata"]["creationTimestamp"]).cmp(text(&b["metadata"]["creationTimestamp"])));
-        scene.events.sort_by(|a, b| last_seen(a).cmp(last_seen(b)));
-        for (index, pod) in scene.pods.iter().enumerate() {
+        diagnosis.events.sort_by(|a, b| last_seen(a).cmp(last_seen(b)));
+        for (index, pod) in diagnosis.pods.iter().enumerate() {
             let (own, owner) = (pod_id(pod), &pod["metadata"]["ownerReferences"][0]);
             owners.extend(owner.is_object().then(|| (own.clone(), referred(owner, &own.namespace))));
-            lineage(&owners, &own).for_each(|id| scene.pods_of.entry(id.clone()).or_default().push(index));
+            owner_graph(&owners, &own).for_each(|id| diagnosis.pods_of.entry(id.clone()).or_default().push(index));
         }
-        for (index, event) in scene.events.iter().enumerate() {
-            lineage(&owners, &subject(event)).for_each(|id| scene.events_of.entry(id.clone()).or_default().push(index));
+        for (index, event) in diagnosis.events.iter().enumerate() {
+            owner_graph(&owners, &subject(event))
+                .for_each(|id| diagnosis.events_of.entry(id.clone()).or_default().push(index));
         }
-        scene
+        diagnosis
     }
 
     fn or_gap<T>(&mut self, read: Result<Vec<T>, ApiError>) -> Vec<T> {
@@ -147,7 +148,7 @@ fn slim(mut pod: Value) -> Option<Value> {
 }
 
 /// A pod, its ReplicaSet and its Deployment.
-fn lineage<'a>(owners: &'a HashMap<ObjectId, ObjectId>, id: &'a ObjectId) -> impl Iterator<Item = &'a ObjectId> {
+fn owner_graph<'a>(owners: &'a HashMap<ObjectId, ObjectId>, id: &'a ObjectId) -> impl Iterator<Item = &'a ObjectId> {
     std::iter::successors(Some(id), |id| owners.get(*id)).take(3)
 }
 

@@ -3,13 +3,13 @@
 use serde_json::Value;
 
 use super::{entries, managers_of, set};
-use crate::object::manifest::{Meta, Object, Owner, items, text};
+use crate::object::manifest::{Meta, Object, ReleaseId, items, text};
 
 /// JSON pointers to fields that keep their live value, with commas or line breaks between them.
 const IGNORED_FIELDS: &str = "waybill.dev/ignore-fields";
 
 /// `object` without the fields that others rightly manage on `live`, or `None` if there are none.
-pub fn yield_to_others(object: &Object, live: &Value, owner: &Owner) -> Option<Object> {
+pub fn without_ignored_fields(object: &Object, live: &Value, owner: &ReleaseId) -> Option<Object> {
     let mut dropped = injected_bundles(object, live, owner);
     if object.id.is_crd() && !Meta::of(live).other_owners(owner).is_empty() {
         // Charts put their release's name in labels. Co-owners would overwrite each other's on every apply.
@@ -104,7 +104,7 @@ fn platform_additions(object: &Object, live: &Value) -> Vec<(String, Value)> {
 }
 
 /// The places of rendered CA bundles that a controller has replaced. A hand edit is no injection.
-fn injected_bundles(object: &Object, live: &Value, owner: &Owner) -> Vec<String> {
+fn injected_bundles(object: &Object, live: &Value, owner: &ReleaseId) -> Vec<String> {
     let mut places = Vec::new();
     if object.id.is_crd() {
         let place = "/spec/conversion/webhook/clientConfig";

@@ -15,19 +15,19 @@ use crate::object::manifest::{ObjectId, is_built_in, text};
 pub(super) const GRACE: Duration = Duration::from_secs(5);
 const NEW: SignedDuration = SignedDuration::from_secs(30);
 
-pub(super) fn is_silent(live: &Value) -> bool {
+pub(super) fn has_no_status(live: &Value) -> bool {
     live["status"].as_object().is_none_or(|status| status.is_empty())
 }
 
-pub(super) fn is_new_and_silent(id: &ObjectId, live: &Value, now: Timestamp) -> bool {
+pub(super) fn is_new_without_status(id: &ObjectId, live: &Value, now: Timestamp) -> bool {
     let created = text(&live["metadata"]["creationTimestamp"]).parse();
-    is_silent(live) && !is_built_in(&id.group_kind()) && created.is_ok_and(|then| now.duration_since(then) < NEW)
+    has_no_status(live) && !is_built_in(&id.group_kind()) && created.is_ok_and(|then| now.duration_since(then) < NEW)
 }
 
 /// Those of the resources whose CRD gives them a status that can tell of readiness.
-pub(super) async fn due_to_report<'t, 'a>(client: &Client, silent: Vec<&'t Target<'a>>) -> Vec<&'t Target<'a>> {
+pub(super) async fn due_to_report<'t, 'a>(client: &Client, unreported: Vec<&'t Target<'a>>) -> Vec<&'t Target<'a>> {
     let mut by_crd: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for target in silent {
+    for target in unreported {
         by_crd.entry(format!("{}.{}", target.at.collection().plural(), target.id.group)).or_default().push(target);
     }
     let due = concurrently(by_crd, async |(name, targets)| match client.get(&Collection::crds().named(&name)).await {
