@@ -11,7 +11,7 @@ impl Served {
         self.collection_at(&self.versions[0], namespace)
     }
 
-    /// The same at a given version.
+    /// The kind's objects in a namespace (or in all, if that is empty), at a given version.
     pub fn collection_at(&self, version: &str, namespace: &str) -> Collection {
         let namespace = if self.scope == Scope::Cluster { "" } else { namespace };
         Collection::new(&self.kind.group, version, &self.plural, namespace)
@@ -22,7 +22,8 @@ impl Served {
         self.collection(&id.namespace).named(&id.name)
     }
 
-    /// Reads at the preferred version. While a conversion webhook is down, only the stored one can be read.
+    /// Reads at the preferred version, then at the others. While a conversion webhook is down, only the stored version
+    /// can be read.
     pub async fn at_any_version<T>(
         &self,
         read: impl AsyncFn(&str) -> Result<T, ApiError>,
@@ -50,7 +51,7 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    /// `None` if the cluster surely has no such kind. An API that is down is an error: stale is not gone.
+    /// Looks a kind up. `None` means that the cluster surely lacks it. If its API is down, that is an error.
     pub fn find(&self, kind: &GroupKind) -> Result<Option<&Served>, ApiError> {
         match self.kinds.get(kind) {
             None if self.stale.contains(&kind.group) => Err(unavailable(&kind.group)),

@@ -1,4 +1,4 @@
-//! One request: bounded in number, time and retries.
+//! Sends requests, with limits on concurrency, time and retries.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
@@ -20,9 +20,9 @@ use super::{ApiError, Target, transport};
 use crate::retry::{backoff, jittered, retry};
 use crate::syntax::redact::Redactor;
 
-/// Well under the 100 streams that an API server allows on a connection, which leaves room for watches.
+/// The limit on concurrent requests. An API server allows 100 streams on a connection, and watches need some.
 pub(super) const IN_FLIGHT: usize = 48;
-/// The rest of those streams, but for a few.
+/// The limit on concurrent watches. With `IN_FLIGHT` it leaves a few streams for urgent requests.
 const WATCHES: usize = 48;
 /// Just over the API server's own limit for a request.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(65);
@@ -43,7 +43,7 @@ pub(super) struct Request {
     pub path: String,
     pub accept: &'static str,
     pub body: Option<(&'static str, Bytes)>,
-    /// Whether it passes the requests that wait for a slot.
+    /// Whether the request skips the queue for an `IN_FLIGHT` slot.
     pub is_urgent: bool,
 }
 
@@ -106,12 +106,12 @@ impl Client {
         self.shared.clock.get().map_or_else(Timestamp::now, |(date, seen)| date + seen.elapsed())
     }
 
-    /// Servers and webhooks echo what they are sent, so from now on these values are cut from their words.
+    /// Sets the values to redact from the cluster's messages, since servers and webhooks echo what they are sent.
     pub(crate) fn conceal(&self, redactor: Redactor) {
         self.redactor.replace(redactor);
     }
 
-    /// Words from the cluster, such as a log or an event, without the values that are concealed.
+    /// Removes the concealed values from text that came from the cluster, such as a log or an event.
     pub(crate) fn redact(&self, text: &str) -> String {
         self.redactor.borrow().redact(text).into_owned()
     }
@@ -121,9 +121,9 @@ impl Client {
         self.warnings.take()
     }
 
-    /// Sends a request, and repeats it after a passing failure. Every write of ours is safe to repeat.
+    /// Sends a request, and retries after a transient failure. Every write of ours is safe to repeat.
     pub(super) async fn call<T: DeserializeOwned>(&self, request: &Request) -> Result<T, ApiError> {
-        // The slot is held through the pauses, so that a server which asks for less gets less.
+        // The slot is held during backoff, so that a server that throttles us gets fewer requests.
         let _slot = if request.is_urgent { None } else { Some(self.shared.slots.acquire().await) };
         let attempt = async || {
             let exchange = async { self.read(self.open(request).await?.into_body()).await };

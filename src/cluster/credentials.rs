@@ -37,7 +37,7 @@ struct Token {
 }
 
 impl Credentials {
-    /// Takes the token out of `user`, and puts a plugin's client certificate in. All other ways in stay with kube.
+    /// Takes the token out of `user`, and puts a plugin's client certificate in. kube handles all other authentication.
     pub fn take_from(user: &mut AuthInfo) -> Result<Option<Self>> {
         let inline = text(&json!(user)["token"]).to_owned();
         let (file, plugin) = (user.token_file.take().filter(|path| !path.is_empty()), user.exec.take());
@@ -85,7 +85,7 @@ impl Credentials {
         Ok(token.header.clone())
     }
 
-    /// Gives up the token of a request that was `sent` and rejected. Tells whether another may be had.
+    /// Expires the token of a request that was `sent` and rejected. Returns whether a new token can be fetched.
     pub async fn reject(&self, sent: Instant) -> bool {
         let mut token = self.token.lock().await;
         if token.obtained <= sent {
@@ -115,7 +115,7 @@ impl Token {
         Ok(Self { header, obtained: Instant::now(), expires })
     }
 
-    /// From a plugin. One whose end is not known is used until the server rejects it.
+    /// The token in a plugin's answer. One without an expiry is used until the server rejects it.
     fn issued(status: &Value) -> Result<Self> {
         Self::new(text(&status["token"]), text(&status["expirationTimestamp"]).parse().unwrap_or(Timestamp::MAX))
     }

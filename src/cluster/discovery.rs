@@ -102,7 +102,7 @@ impl Catalog {
             let kind = GroupKind::new(group, &resource.response_kind.map_or(resource.kind, |response| response.kind));
             let verbs = resource.verbs.unwrap_or_default();
             let stored = ["list", "delete"].iter().all(|needed| verbs.iter().any(|verb| verb == needed));
-            // Two resources may share a kind, where one only computes an answer.
+            // Two resources may share a kind. Prefer the one that stores objects to one that only computes an answer.
             match self.kinds.get(&kind) {
                 Some(known) if stored && !known.stored => drop(self.kinds.remove(&kind)),
                 Some(known) if known.plural != resource.resource => continue,

@@ -87,7 +87,7 @@ impl ApiError {
         }
     }
 
-    /// The server uses one status for several causes, so its wording has to decide.
+    /// Classifies the failure. The server uses one status for several causes, so its wording has to decide.
     pub fn problem(&self) -> Problem {
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| self.message.contains(phrase));
         match self.code {
@@ -161,7 +161,7 @@ impl ApiError {
         self.message.contains("already allocated")
     }
 
-    /// Whether a create or a replacement may succeed where server-side apply failed so.
+    /// Whether a create or a replacement may succeed where server-side apply failed with this error.
     pub fn may_be_about_apply(&self) -> bool {
         let is_too_large =
             self.code == 413 || self.message.contains("too large") || self.message.contains("larger than max");

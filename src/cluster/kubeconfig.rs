@@ -90,7 +90,7 @@ fn has_own_proxy(file: &Kubeconfig, context: &NamedContext) -> bool {
     cluster.is_some_and(|cluster| cluster.proxy_url.as_ref().is_some_and(|url| !url.is_empty()))
 }
 
-/// kubectl writes an unset context as `""`, which must not hide that of a later file.
+/// Reads one kubeconfig. kubectl writes an unset context as `""`, which must not hide that of a later file.
 fn read(path: &Path) -> Result<Kubeconfig> {
     let mut file = Kubeconfig::read_from(path)
         .map_err(|error| anyhow!("cannot load the kubeconfig {}: {}", path.display(), cause(&error)))?;
@@ -102,7 +102,7 @@ fn unusable(error: KubeconfigError) -> anyhow::Error {
     anyhow!("cannot load the kubeconfig: {}", cause(&error))
 }
 
-/// kube repeats each cause in the message above it, and a parse error may quote a credential.
+/// A one-line cause. kube repeats each cause in the message above it, and a parse error may quote a credential.
 fn cause(error: &KubeconfigError) -> String {
     match error {
         KubeconfigError::ReadConfig(cause, _) => cause.to_string(),

@@ -68,7 +68,7 @@ impl Location {
         Self { subresource: "/status", ..self.clone() }
     }
 
-    /// The same address, for reads and patches that cannot wait behind other requests.
+    /// This address, marked so that its reads and patches skip the queue of other requests.
     pub fn urgent(self) -> Self {
         Self { is_urgent: true, ..self }
     }

@@ -33,7 +33,7 @@ pub async fn retry_on_conflict<T>(attempt: impl AsyncFn() -> Result<T, ApiError>
     retry_while(|error| error.problem() == Problem::Conflict, Instant::now() + CACHE_LAG, attempt).await
 }
 
-/// Repeats `attempt`, ever more slowly, for as long as it fails in a way that `passes`.
+/// Retries `attempt` with backoff until `deadline`, for as long as `passes` calls its error temporary.
 pub async fn retry_while<T>(
     passes: impl Fn(&ApiError) -> bool,
     deadline: Instant,

@@ -49,11 +49,11 @@ pub enum Mode {
 /// What becomes of the objects that a deleted one owns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Propagation {
-    /// They follow it.
+    /// Dependents are deleted after their owner.
     Background,
-    /// They go first.
+    /// Dependents are deleted before their owner.
     Foreground,
-    /// They stay.
+    /// Dependents stay.
     Orphan,
 }
 
@@ -101,7 +101,7 @@ impl Client {
         Ok(log.split_inclusive('\n').skip(earlier).collect())
     }
 
-    /// Also returns the list's resource version, from which a watch goes on.
+    /// Lists a collection page by page. Also returns the list's resourceVersion, from which a watch can continue.
     pub(super) async fn pages<T: View, U>(
         &self,
         collection: &Collection,
@@ -216,7 +216,8 @@ fn write<T: View>(method: Method, path: String, content_type: &'static str, body
     Request { method, body: Some((content_type, body.to_string().into())), ..Request::get(path, T::ONE) }
 }
 
-/// The server reads an apply as YAML, which takes some characters of JSON for line breaks and forbids others.
+/// Escapes the characters that JSON allows but YAML forbids or takes for line breaks. The server reads an apply as
+/// YAML.
 fn as_yaml(json: String) -> String {
     let is_special =
         |c| matches!(c, '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}');

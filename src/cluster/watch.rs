@@ -33,14 +33,14 @@ impl Client {
         self.watch_all(&at.collection, &BTreeSet::from([at.name()]), |states| verdict(states[0].1)).await
     }
 
-    /// The same for several objects, at the cost of one. `verdict` sees them all, then those that change.
+    /// Watches several objects of a collection on one stream. `verdict` sees them all, then those that change.
     pub(crate) async fn watch_all<'a, T>(
         &self,
         collection: &Collection,
         names: &BTreeSet<&'a str>,
         mut verdict: impl FnMut(&States<'a, '_>) -> Option<T>,
     ) -> Result<T, ApiError> {
-        // A cluster's CRDs run to many megabytes.
+        // CRDs are never listed, since a cluster's CRDs run to many megabytes.
         let listing = names.len() > 1 && *collection != Collection::crds();
         let mut rounds = 0;
         loop {
@@ -91,7 +91,7 @@ impl Client {
         }
         let read = concurrently(names, async |name| self.get(&collection.named(name)).await).await;
         let objects: Vec<Value> = read.into_iter().filter_map(Result::transpose).collect::<Result<_, _>>()?;
-        // From one object's version, a watch would replay the past of the others. From none, it starts at present.
+        // A watch from one object's resourceVersion would replay old events of the others. With none, it starts now.
         let only = objects.first().filter(|_| names.len() == 1);
         let since = only.map_or("", |object| text(&object["metadata"]["resourceVersion"])).to_owned();
         Ok((objects, since))

@@ -7,7 +7,8 @@ use crate::object::fields;
 use crate::object::manifest::ReleaseId;
 
 impl Client {
-    /// Replaces `live` with `rendered` and the fields that others own. A hand edit goes only if it is in the way.
+    /// Replaces `live` with `rendered` plus the fields that others own. Hand edits are dropped only if the server
+    /// rejects the result with them.
     pub(crate) async fn write_whole(
         &self,
         at: &Location,
@@ -25,7 +26,7 @@ impl Client {
         }
     }
 
-    /// Gives `live` the content of `whole`. A real write holds only while the object is still `live`.
+    /// Gives `live` the content of `whole`. A real write fails if the object has changed since `live` was read.
     pub(crate) async fn replace_content(
         &self,
         at: &Location,

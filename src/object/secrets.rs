@@ -12,7 +12,7 @@ pub fn redactor<'a>(objects: impl IntoIterator<Item = (&'a ObjectId, &'a Value)>
     redactor
 }
 
-/// Teaches a redactor those of further objects.
+/// Adds the values of the Secrets among `objects` to a redactor.
 pub fn add_to<'a>(redactor: &mut Redactor, objects: impl IntoIterator<Item = (&'a ObjectId, &'a Value)>) {
     for (id, body) in objects {
         redactor.add_name(id.to_string());

@@ -23,15 +23,15 @@ pub struct Desired {
     pub finished_hooks: BTreeSet<ObjectId>,
     /// Which hooks are due, if any.
     pub operation: Option<Operation>,
-    /// The revision to record, unless the newest one stands.
+    /// The revision to record, or `None` if the run makes no new one.
     pub revision: Option<Revision>,
-    /// The earlier revision whose set that has.
+    /// For a rollback, the number of the revision that is restored.
     pub restores: Option<u32>,
     /// Helm's revisions, if this run adopts its release.
     pub imported: Vec<(Revision, Summary)>,
-    /// Whether the live objects only change hands, whatever they hold.
+    /// Whether only the ownership of the live objects changes, and their content stays.
     pub is_adoption: bool,
-    /// The uid of the newest of those records.
+    /// The uid of Helm's newest record, if this run adopts its release.
     pub adopting: Option<String>,
     /// In a preview, the objects that an adoption would make the release's before the run.
     pub presumed: BTreeSet<ObjectId>,
@@ -39,16 +39,16 @@ pub struct Desired {
     pub seal_key: SealKey,
     /// What becomes of the generated values.
     pub generated: Generated,
-    /// Whether those have to be written.
+    /// Whether the generated values have to be written.
     pub stores_generated: bool,
     /// What the user gave under keys such as `password`.
     pub given_secrets: BTreeSet<String>,
-    /// The same for the previous revision.
+    /// What the user gave under keys such as `password` in the previous revision.
     pub previous_secrets: BTreeSet<String>,
 }
 
 impl Desired {
-    /// Finds the values of its Secrets, those of hooks too, and all else that is known to be secret.
+    /// A redactor for the values of the set's Secrets, those of hooks too, and all else that is known to be secret.
     pub fn redactor(&self) -> Redactor {
         let objects = self.objects.iter().chain(self.hooks.iter().map(|hook| &hook.object));
         let Generated { before, after, looked_up, .. } = &self.generated;
@@ -60,7 +60,7 @@ impl Desired {
         redactor
     }
 
-    /// Deploys a new revision.
+    /// The desired state that deploys `revision` as a new revision.
     pub fn of(mut revision: Revision, operation: Option<Operation>) -> Self {
         revision.seal_key = revision.seal_key.or_new();
         let (set, origin) = (revision.set.clone(), revision.origin.clone());
@@ -77,7 +77,7 @@ impl Desired {
     }
 }
 
-/// What a run is, to its hooks.
+/// The kind of run, which decides which hooks are due.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Operation {
     Install,
@@ -88,7 +88,7 @@ pub enum Operation {
 }
 
 impl Operation {
-    /// The moments before and after the steps.
+    /// The hook events before and after the steps.
     pub fn events(self) -> (HookEvent, Option<HookEvent>) {
         match self {
             Self::Install => (HookEvent::PreInstall, Some(HookEvent::PostInstall)),
@@ -157,7 +157,7 @@ pub struct Policy {
     pub rollback_on_failure: bool,
     /// The run undoes one that failed.
     pub is_undo: bool,
-    /// The objects that were there before that run.
+    /// For an undo, the objects that the release had before the failed run. They are not pruned.
     pub spared: BTreeSet<ObjectId>,
     /// How many revisions are kept. 0 keeps all.
     pub history_max: u32,
@@ -166,7 +166,7 @@ pub struct Policy {
 }
 
 impl Policy {
-    /// A revision is a set that the user once meant, so there is no doubt about its package or values.
+    /// The policy for a rollback. The user once chose that revision, so the wrong-package guard is off.
     pub fn for_rollback(self) -> Self {
         Self {
             prune: true,
@@ -184,7 +184,7 @@ impl Policy {
         self.prune && self.with_volumes && self.with_made_claims
     }
 
-    /// An adoption takes what Helm has, and deletes nothing.
+    /// The policy for an adoption, which takes over Helm's objects and deletes nothing.
     pub fn for_adoption(self) -> Self {
         Self { take_ownership: true, uninstall: false, prune: false, wait: false, ..self.for_rollback() }
     }
@@ -207,7 +207,7 @@ pub enum Spared {
     Shared,
 }
 
-/// A release, the state that it should have, and the means allowed.
+/// A release, the state that it should have, and what the run may do.
 #[derive(Clone, Copy)]
 pub struct Intent<'a> {
     /// The release.
@@ -221,12 +221,12 @@ pub struct Intent<'a> {
 }
 
 impl<'a> Intent<'a> {
-    /// The same intent, once the hooks before the steps have run.
+    /// This intent for planning again after the pre-hooks, with no hook due.
     pub fn without_hooks(self) -> Self {
         Self { is_past_hooks: true, ..self }
     }
 
-    /// A live object as the run would find it.
+    /// Marks `live` as owned if a preview presumes it adopted (see `Desired::presumed`).
     pub fn presuming(&self, id: &ObjectId, mut live: Option<Meta>) -> Option<Meta> {
         if let Some(live) = live.as_mut().filter(|_| self.desired.presumed.contains(id)) {
             live.presume_owned_by(self.owner);
@@ -266,7 +266,7 @@ impl<'a> Intent<'a> {
             .filter(move |hook| self.is_due(hook) && before.is_some_and(|at| hook.events.contains(&at)))
     }
 
-    /// `None` if an object that left the set is to be deleted, unless a guard objects.
+    /// Why an object that left the set stays. `None` means that it is deleted, unless a guard objects.
     pub fn spares(&self, id: &ObjectId, live: &Meta) -> Option<Spared> {
         let policy = self.policy;
         let named_crd = id.is_crd() && policy.with_crds;

@@ -1,7 +1,7 @@
 //! Answers a chart's `lookup` calls from the cluster.
 //!
-//! Waiting on each call would cost a round trip each. A render instead takes every unknown object for absent, and
-//! notes it. Those are then read at once, and if any exists the render is repeated.
+//! Waiting on each call would cost a round trip each. A render instead treats every unknown object as absent, and
+//! notes it. The noted objects are then read at once, and if any exists the render is repeated.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -49,7 +49,7 @@ impl Lookup for Viewed<'_> {
 }
 
 impl<'a> Lookups<'a> {
-    /// Nothing is known yet.
+    /// Starts with no cached answers.
     pub fn new(client: &'a Client, catalog: &'a Catalog) -> Self {
         Self { client, catalog, answers: BTreeMap::new(), open: RefCell::default() }
     }
@@ -59,7 +59,7 @@ impl<'a> Lookups<'a> {
         self.render_through(loaded, context, &|_, answer| answer).await
     }
 
-    /// Those of the objects that are live.
+    /// The live state of each of `objects` that exists.
     pub async fn objects(&mut self, objects: &[&Object]) -> Result<HashMap<ObjectId, Value>> {
         let question = |Object { id, body, .. }: &Object| {
             [text(&body["apiVersion"]), &id.kind, &id.namespace, &id.name].map(String::from)

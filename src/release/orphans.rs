@@ -35,7 +35,7 @@ pub struct Unclaimed {
     pub provenance: Provenance,
 }
 
-/// What a CRD's marks say of its past.
+/// Where a CRD came from, judging by its annotations and field managers.
 pub enum Provenance {
     /// An uninstalled release kept it, and still lists it.
     KeptBy(ReleaseId),

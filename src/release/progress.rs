@@ -40,7 +40,7 @@ pub enum Progress<'a> {
     },
     /// The plan passed, and writes begin.
     Starting {
-        /// How many `Done` events will follow.
+        /// How many `Done` reports will follow.
         steps: usize,
     },
     /// A live credential is about to change.
@@ -66,10 +66,10 @@ pub enum Progress<'a> {
     BackedUp(usize, &'a Path, BackupReason),
     /// An adoption from Helm was interrupted, and is finished before the run.
     FinishingAdoption {
-        /// Whether that only would happen, since the run writes nothing.
+        /// Whether the run is a preview, which only assumes the adoption to be finished.
         is_preview: bool,
     },
-    /// The run was stopped by this, and is planned again.
+    /// This error stopped the run, which is now planned again.
     PlanningAgain(&'a anyhow::Error),
     /// The run failed, and is being undone.
     Undoing,
@@ -94,7 +94,7 @@ pub enum Progress<'a> {
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Awaited<'a> {
-    /// The lock on this release, which this run holds.
+    /// The lock on a release: the release's name, and the other run that holds the lock.
     Lock(&'a str, &'a str),
     /// The deletion of an object.
     Deletion(&'a ObjectId),
@@ -122,7 +122,7 @@ impl fmt::Display for Awaited<'_> {
     }
 }
 
-/// What objects are backed up against.
+/// Why objects are backed up.
 #[derive(Clone, Copy, Debug)]
 pub enum BackupReason {
     /// Their CRD or Namespace is deleted.
@@ -131,9 +131,9 @@ pub enum BackupReason {
     NewSchema,
 }
 
-/// Receives events.
+/// Receives a run's progress.
 pub trait Report {
-    /// Takes one.
+    /// Handles one progress report.
     fn progress(&self, progress: Progress<'_>);
 }
 

@@ -23,7 +23,7 @@ impl<'a> Change<'a> {
         names.filter(move |name| self.new.version(name).is_none())
     }
 
-    /// Those of them at which resources may be stored. The server refuses to drop these.
+    /// The dropped versions at which resources may be stored. The server refuses to drop these.
     pub fn dropped_stored(self) -> impl Iterator<Item = &'a str> {
         self.dropped().filter(move |name| items(&self.old.0["status"]["storedVersions"]).iter().any(|one| one == name))
     }

@@ -19,7 +19,7 @@ impl<'a> Rules<'a> {
         Self { schema, structure: Validator::default(), cel }
     }
 
-    /// Every way in which `resource` misses the schema. A rule that cannot be evaluated here is left to the server.
+    /// Every way in which `resource` violates the schema. A rule that cannot be evaluated here is left to the server.
     pub fn check(&self, resource: &Value) -> Vec<Violation> {
         let mut violations = self.structure.check(self.schema, resource);
         if let Some((validator, compiled)) = &self.cel

@@ -13,7 +13,7 @@ use serde_json::{Map, Value};
 use crate::object::manifest::{items, text};
 use crate::syntax::gotemplate::sprig::re2;
 
-/// How a field misses its schema.
+/// How a field violates its schema.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Fault {
     /// The schema has no such field, so the server would drop it.
@@ -28,12 +28,12 @@ pub enum Fault {
     Rule,
 }
 
-/// One field that misses its schema. It never holds the field's value.
+/// One field that violates its schema. It never holds the field's value.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Violation {
     /// Such as `spec.nodes[0].name`.
     pub path: String,
-    /// How it misses.
+    /// The kind of violation.
     pub fault: Fault,
     /// What the schema asks for.
     pub message: String,
@@ -52,7 +52,7 @@ pub struct Validator {
 }
 
 impl Validator {
-    /// Every way in which `resource` misses `schema`.
+    /// Every way in which `resource` violates `schema`.
     pub fn check(&self, schema: &Value, resource: &Value) -> Vec<Violation> {
         let mut walk = Walk { validator: self, path: String::new(), found: Vec::new(), structural: true };
         walk.value(schema, resource);

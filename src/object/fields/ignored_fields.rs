@@ -103,7 +103,7 @@ fn platform_additions(object: &Object, live: &Value) -> Vec<(String, Value)> {
     lists
 }
 
-/// The places of rendered CA bundles that a controller has replaced. A hand edit is no injection.
+/// JSON pointers to the rendered CA bundles that a controller has replaced. A hand edit does not count.
 fn injected_bundles(object: &Object, live: &Value, owner: &ReleaseId) -> Vec<String> {
     let mut places = Vec::new();
     if object.id.is_crd() {
@@ -127,7 +127,7 @@ fn injected_bundles(object: &Object, live: &Value, owner: &ReleaseId) -> Vec<Str
         let (Some(rendered), Some(current)) = (bundle(&object.body, rendered_at), bundle(live, live_at)) else {
             return false;
         };
-        // Charts hold the place with nothing, or with a line break in base64.
+        // A chart's placeholder is an empty string, or a line break in base64.
         let is_placeholder = text(&rendered).len() <= 4;
         let holds_it = |entry: &Value| set::covers(&entry["fieldsV1"], live, &format!("{live_at}/caBundle"));
         rendered != current

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::object::manifest::{HELM_RELEASE_NAME, HELM_RELEASE_NAMESPACE, MANAGED_BY_LABEL, Object, ReleaseId};
 
-/// The merge patch that puts the release's marks in place of Helm's.
+/// The merge patch that replaces Helm's ownership labels and annotations with the release's.
 pub fn marking(object: &Object, owner: &ReleaseId) -> Value {
     let (metadata, label) = (&object.body["metadata"], owner.label(&object.id).0);
     let of = |map: &str, keys: [&str; 2]| Value::from_iter(keys.map(|key| (key, metadata[map][key].clone())));
@@ -13,7 +13,7 @@ pub fn marking(object: &Object, owner: &ReleaseId) -> Value {
     json!({"metadata": {"labels": labels, "annotations": annotations}})
 }
 
-/// `live` as that patch leaves it.
+/// `live` after the patch from [`marking`].
 pub fn marked(mut live: Value, object: &Object, owner: &ReleaseId) -> Value {
     let patch = marking(object, owner);
     for map in ["labels", "annotations"] {

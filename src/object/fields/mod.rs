@@ -17,7 +17,7 @@ pub use stored::{is_part_of, is_stored_as_rendered};
 pub use takeover::{LAST_APPLIED, Takeover};
 pub use whole::{as_applied, may_diverge, replacing_content, with_others};
 
-/// An object's entries, one for each manager.
+/// An object's `managedFields` entries.
 pub fn entries(object: &Value) -> &[Value] {
     items(&object["metadata"]["managedFields"])
 }
@@ -28,7 +28,7 @@ pub fn applied_by<'a>(object: &'a Value, manager: &str) -> &'a Value {
     entry.map_or(&Value::Null, |entry| &entry["fieldsV1"])
 }
 
-/// The body that applies the release's fields of `live` again, if the object has not changed since it was read.
+/// An apply body with the fields of `live` that the release has applied, conditional on its resourceVersion.
 pub fn as_last_applied(live: &Value, owner: &ReleaseId) -> Value {
     let mut body = set::extract(applied_by(live, owner.manager()), live);
     if body.is_object() {
@@ -106,7 +106,7 @@ fn applied_entry(live: &Value, owner: &ReleaseId, fields: Value) -> Value {
     })
 }
 
-/// A merge patch that replaces the entries, if the object has not changed since it was read.
+/// A merge patch that replaces `managedFields`, if the object has not changed since it was read.
 pub fn replacing_entries(live: &Value, mut entries: Vec<Value>) -> Value {
     if entries.is_empty() {
         // The server takes an empty list as "no change", and this as "none".

@@ -73,7 +73,7 @@ pub fn outlasts(old: &Value, new: &Value, object: &Value) -> bool {
     })
 }
 
-/// Copies into `target` the fields of `set` that `source` has and it lacks: all of them, or else only metadata.
+/// Copies the fields of `set` from `source` into `target`, where it lacks them. Without `takes_all`, only metadata.
 pub fn fill(target: &mut Value, source: &Value, set: &Value, takes_all: bool) {
     for (key, children) in set.as_object().into_iter().flatten() {
         let is_whole = children.as_object().is_some_and(Map::is_empty);

@@ -15,7 +15,7 @@ pub fn is_stored_as_rendered(rendered: &Value, stored: &Value) -> bool {
     })
 }
 
-/// Whether `stored` is `rendered` in the server's spelling, with defaults added.
+/// Whether `stored` equals `rendered`, apart from added fields and the server's normalization of values.
 pub fn is_part_of(rendered: &Value, stored: &Value) -> bool {
     match rendered {
         Value::Null => true,
@@ -30,7 +30,7 @@ pub fn is_part_of(rendered: &Value, stored: &Value) -> bool {
     }
 }
 
-/// The server stores `0.5` as `500m`, and `1024Mi` as `1Gi`.
+/// Parses a Kubernetes quantity. The server stores `0.5` as `500m`, and `1024Mi` as `1Gi`.
 fn quantity(value: &Value) -> Option<f64> {
     let Some(spelling) = value.as_str() else { return value.as_f64() };
     let number = spelling.trim_end_matches(char::is_alphabetic);

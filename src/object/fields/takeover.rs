@@ -36,12 +36,12 @@ pub struct Takeover<'a> {
 }
 
 impl<'a> Takeover<'a> {
-    /// With `shared`, other releases stay owners.
+    /// Works out which fields of `live` pass to `owner`. With `shared`, other releases stay owners.
     pub fn new(live: &'a Value, owner: &'a ReleaseId, shared: bool) -> Self {
         let is_release = |entry: &Value| ReleaseId::from_manager(text(&entry["manager"])).is_some();
         let is_deployer = |entry: &Value| DEPLOYERS.contains(&text(&entry["manager"])) || is_release(entry);
         let main = || entries(live).iter().filter(|entry| entry.get("subresource").is_none());
-        // A tool that we do not know is told by owning the most.
+        // If no known tool deployed the object, take the manager that owns the most fields as its author.
         let author =
             main().max_by_key(|entry| entry["fieldsV1"].to_string().len()).filter(|_| !main().any(is_deployer));
 
@@ -57,7 +57,7 @@ impl<'a> Takeover<'a> {
                 others.push(entry.clone());
                 continue;
             }
-            // Such a manager also owns what the server defaulted. Dropping those could change a pod template.
+            // Client-side apply also owns what the server defaulted. Dropping those fields could change a pod template.
             match applied.as_ref().filter(|_| entry["manager"] == "kubectl-client-side-apply") {
                 Some(applied) => set::add(&mut inherited, &set::present_in(&entry["fieldsV1"], applied)),
                 None => set::add(&mut inherited, &entry["fieldsV1"]),

@@ -16,7 +16,7 @@ pub fn may_diverge(before: &Value, after: &Value, rendered: &Value, owner: &Rele
     is_unfinished || set::outlasts(old, new, after) || is_distorted(rendered, before, after)
 }
 
-/// The merge patch that makes one applied set of the release's entries, after a create or a replacement.
+/// The merge patch that joins the release's `managedFields` into one Apply entry, after a create or a replacement.
 pub fn as_applied(live: &Value, rendered: &Value, owner: &ReleaseId) -> Value {
     let (ours, mut others): (Vec<_>, Vec<_>) =
         entries(live).iter().cloned().partition(|it| it["manager"] == owner.manager());
@@ -71,7 +71,7 @@ pub fn with_others(live: &Value, rendered: &Value, owner: &ReleaseId, keeps_edit
             set::fill(&mut whole, live, &entry["fieldsV1"], keeps_edits || !is_edit);
         }
     }
-    // What nobody owns at these levels was assigned at creation, as an address or a default class is.
+    // Fields that nobody owns at these levels were assigned at creation, such as an address or a default class.
     for parents in [&[][..], &["spec"], &["metadata", "labels"], &["metadata", "annotations"]] {
         let (source, fields) =
             parents.iter().fold((live, &owned), |(it, set), name| (&it[name], &set[format!("f:{name}")]));
@@ -88,7 +88,7 @@ pub fn with_others(live: &Value, rendered: &Value, owner: &ReleaseId, keeps_edit
     whole
 }
 
-/// The JSON patch that turns `live` into `whole`. A conditional one holds only while the object is still `live`.
+/// The JSON patch that turns `live` into `whole`. A conditional one fails if the object has changed since.
 pub fn replacing_content(live: &Value, whole: &Value, is_conditional: bool) -> Value {
     let names = [live, whole].into_iter().filter_map(Value::as_object).flat_map(|fields| fields.keys());
     let names =

@@ -35,7 +35,7 @@ impl Set {
         self.objects.iter().chain(self.hooks.iter().map(|hook| &hook.object))
     }
 
-    /// The same, to be changed.
+    /// The objects, then those of the hooks, mutably.
     pub fn all_mut(&mut self) -> impl Iterator<Item = &mut Object> {
         self.objects.iter_mut().chain(self.hooks.iter_mut().map(|hook| &mut hook.object))
     }
@@ -50,7 +50,7 @@ impl Set {
 pub struct Assembled {
     /// The documents that are objects.
     pub set: Set,
-    /// Why others are not.
+    /// What is wrong with the other documents.
     pub problems: Vec<String>,
     /// A line for each hook that is left out, since it names an event that does not exist.
     pub unknown_hooks: Vec<String>,
@@ -128,7 +128,8 @@ pub fn assemble(
     Assembled { set: Set { objects, hooks }, problems, unknown_hooks }
 }
 
-/// A hook has to be found again too. It is deleted before each run, so it needs no new name for each.
+/// Gives a hook with `generateName` a fixed name, so that later runs find it. It is deleted before each run, so the
+/// name is free.
 fn name_hook(body: &mut Value, index: usize) {
     let metadata = &body["metadata"];
     if metadata["name"].is_null()
@@ -139,7 +140,7 @@ fn name_hook(body: &mut Value, index: usize) {
     }
 }
 
-/// A custom kind may end in `List` too, but then its objects have names.
+/// Expands a `List` into its items. A custom kind may end in `List` too, but then its objects have names.
 fn flatten(Document { source, mut body }: Document, flat: &mut Vec<Document>) {
     let item_kind = text(&body["kind"]).strip_suffix("List").map(String::from);
     let has_items = body.get("items").is_some_and(|items| items.is_array() || items.is_null());

@@ -1,4 +1,4 @@
-//! Objects that are run at a moment in a release's life, and are no part of its set.
+//! Hooks: objects that are created at an event such as `pre-install`, and are no part of the release's set.
 
 use serde::{Deserialize, Serialize};
 
@@ -35,7 +35,7 @@ impl HookEvent {
 pub struct Hook {
     /// What is created.
     pub object: Object,
-    /// When.
+    /// The events at which the hook runs.
     pub events: Vec<HookEvent>,
 }
 
@@ -44,24 +44,24 @@ pub struct Hook {
 pub enum Cleanup {
     /// Just before it runs again. This is the default.
     BeforeCreation,
-    /// Once it has succeeded, and the other hooks of its moment have run.
+    /// Once it has succeeded, and the other hooks of its event have run.
     Succeeded,
     /// Once it has failed.
     Failed,
 }
 
 impl Hook {
-    /// Lighter hooks run first.
+    /// The hook's `helm.sh/hook-weight`. Lower weights run first.
     pub fn weight(&self) -> i64 {
         self.object.annotation("helm.sh/hook-weight").and_then(|weight| weight.parse().ok()).unwrap_or(0)
     }
 
-    /// Whether it runs to an end that is waited for.
+    /// Whether the hook is a Job or a Pod, whose completion is waited for.
     pub fn is_task(&self) -> bool {
         self.object.id.is("batch", "Job") || self.object.id.is("", "Pod")
     }
 
-    /// Whether its delete policy names this.
+    /// Whether the hook's delete policy includes `cleanup`.
     pub fn asks_for(&self, cleanup: Cleanup) -> bool {
         let name = match cleanup {
             Cleanup::BeforeCreation => "before-hook-creation",

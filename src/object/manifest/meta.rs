@@ -65,7 +65,7 @@ impl Meta {
         !self.managed_fields.is_empty() && self.managers().all(|manager| manager == "kube-controller-manager")
     }
 
-    /// Makes it read as it will once the release has adopted the object.
+    /// Adds the release's field manager, as an adoption would.
     pub fn presume_owned_by(&mut self, owner: &ReleaseId) {
         self.managed_fields.push(Manager { manager: owner.manager().into() });
     }
@@ -102,7 +102,7 @@ impl Meta {
 /// The annotation that asks for an object to outlive its release.
 pub const KEEP_POLICY: &str = "helm.sh/resource-policy";
 
-/// Whether an object asks for that.
+/// Whether an object is annotated with `helm.sh/resource-policy: keep`.
 pub fn has_keep_policy(live: &Meta) -> bool {
     live.annotation(KEEP_POLICY).is_some_and(|value| value.trim().eq_ignore_ascii_case("keep"))
 }

@@ -37,7 +37,8 @@ impl Stage {
     }
 }
 
-/// A CRD's group must hold a dot, and may end in `.k8s.io` (the Gateway API), so the rest are listed.
+/// Whether Kubernetes ships an API group. A CRD's group must have a dot, but may end in `.k8s.io` (the Gateway API), so
+/// the built-in groups with a dot are listed.
 fn is_built_in(group: &str) -> bool {
     let prefixes = ["networking", "discovery", "coordination", "certificates", "events", "resource"];
     !group.contains('.')

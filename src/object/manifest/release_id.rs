@@ -12,7 +12,7 @@ pub const MANAGED_BY_LABEL: &str = "app.kubernetes.io/managed-by";
 pub const APPLYSET_LABEL: &str = "applyset.kubernetes.io/part-of";
 /// The annotation in which Helm names an object's release.
 pub const HELM_RELEASE_NAME: &str = "meta.helm.sh/release-name";
-/// The one for that release's namespace.
+/// The annotation in which Helm names the namespace of an object's release.
 pub const HELM_RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";
 
 /// The field manager of writes that must not make a release own anything.

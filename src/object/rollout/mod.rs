@@ -19,7 +19,8 @@ pub fn may_restart(workload: &Object) -> bool {
     is_workload(&workload.id) && workload.annotation(OPT_OUT) != Some("false")
 }
 
-/// Whether its pods roll for any change to their configuration. The authors of charts have made their own choice.
+/// Whether a workload rolls on any change to its configuration. Only those from Jinja templates do, since the authors
+/// of charts have made their own choice.
 pub fn rolls_by_default(workload: &Object) -> bool {
     workload.source.ends_with(".j2")
 }

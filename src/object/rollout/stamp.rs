@@ -62,12 +62,12 @@ pub fn annotate(workload: &mut Value, digests: &Annotations) {
     }
 }
 
-/// The Secret that holds a release's key.
+/// The Secret that holds the HMAC key for a release's Secret digests.
 pub fn key_id(owner: &ReleaseId) -> ObjectId {
     ObjectId::new("", "Secret", owner.namespace(), &format!("waybill-{}-key", owner.name()))
 }
 
-/// That Secret, as one more object of the set, which so is written before the workloads and pruned like any other.
+/// The Secret with the digest key. It joins the set, so it is written before the workloads and pruned like any other.
 pub fn key_secret(owner: &ReleaseId, key: &[u8]) -> Object {
     let id = key_id(owner);
     let body = json!({

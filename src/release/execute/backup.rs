@@ -18,12 +18,12 @@ use crate::release::progress::BackupReason;
 use crate::release::progress::Progress;
 use crate::syntax::yaml;
 
-/// The states of objects that are on disk already.
+/// The object versions that are backed up already.
 #[derive(Default)]
 pub(super) struct Backups(HashSet<String>);
 
 impl Backups {
-    /// Whether this state is new. An operator's status updates make no new state.
+    /// Notes an object's version, and returns whether it is new. An operator's status updates do not count.
     fn add(&mut self, meta: &Meta) -> bool {
         let state = if meta.generation > 0 { meta.generation.to_string() } else { meta.resource_version.clone() };
         self.0.insert(format!("{} {state}", meta.uid))
@@ -57,7 +57,8 @@ impl Executor<'_> {
     }
 }
 
-/// Without what the server would refuse on creation, and without owners, whose absence would delete it again.
+/// Strips the metadata that a create would refuse, and `ownerReferences`: with its owners gone, a restored object would
+/// be garbage-collected.
 fn restorable(mut object: Value) -> Value {
     if let Some(metadata) = object["metadata"].as_object_mut() {
         metadata.retain(|key, _| ["name", "namespace", "labels", "annotations"].contains(&key.as_str()));

@@ -1,4 +1,4 @@
-//! An apply that holds only while the object belongs to whom it did when it was read.
+//! A server-side apply that succeeds only if the object's ownership has not changed since it was read.
 
 use serde_json::Value;
 
@@ -8,14 +8,16 @@ use crate::object::fields;
 use crate::object::manifest::{Meta, Object};
 use crate::release::observe::is_default;
 
-/// No object has this version. An apply that names it creates an absent object, and conflicts with a present one.
+/// A resourceVersion that no object has. An apply with it creates an absent object, and conflicts with a present one.
 const NO_VERSION: &str = "9223372036854775807";
-/// After this many the version is left out, or a controller that keeps writing its status would win every time.
+/// After this many conflicts the resourceVersion is left out, or a controller that keeps writing its status would win
+/// every time.
 const CONDITIONAL_ATTEMPTS: usize = 3;
 
 impl Executor<'_> {
-    /// Applies `object` over the state that was `seen`. `None` means that the decision to do so no longer holds.
-    /// It is written whole if it `replaces` a live one, or if the server takes it only so.
+    /// Applies `object` over the state that was `seen`. Returns `None` if someone has since created, taken or replaced
+    /// it.
+    /// With `replaces`, or if the server rejects the apply, the object is written whole by a create or a JSON patch.
     pub(super) async fn apply_over(
         &self,
         object: &Object,
@@ -73,7 +75,7 @@ impl Executor<'_> {
             Some(_) => retry_on_conflict(replace).await?,
         };
         let Some(mut written) = written else { return Ok(None) };
-        // Later applies remove only fields that the release owns as applied ones.
+        // Record the fields under an Apply entry in `managedFields`, or later applies would never remove them.
         let is_same = |live: &Value| live["metadata"]["uid"] == written["metadata"]["uid"];
         if let Some(amended) =
             client.amend(at, |live| is_same(live).then(|| fields::as_applied(live, body, owner))).await?
@@ -83,7 +85,7 @@ impl Executor<'_> {
         Ok(Some(written))
     }
 
-    /// Whether what has happened to an object since it was `seen` has no bearing on who may write it.
+    /// Whether the changes to an object since it was `seen` leave the run's right to write it intact.
     pub(super) fn is_as_seen(&self, object: &Object, seen: Option<&Meta>, now: Option<&Meta>) -> bool {
         let owner = self.intent.owner;
         let Some(now) = now else { return seen.is_none() };
@@ -97,7 +99,8 @@ impl Executor<'_> {
             Some(seen) if seen.uid != now.uid => false,
             Some(seen) if seen.is_owned_by(owner) => now.is_owned_by(owner),
             Some(seen) => now.is_owned_by(owner) || seen.controller() == now.controller(),
-            // A hook made it, or a request whose reply was lost, or Kubernetes in answer to an earlier step.
+            // An object may have appeared through a hook, a request whose reply was lost, or a controller that reacted
+            // to an earlier step.
             None => now.is_owned_by(owner) || is_default(&object.id) || now.is_made_by_kubernetes(),
         }
     }

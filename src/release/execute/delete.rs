@@ -31,7 +31,7 @@ impl Executor<'_> {
                     return self.let_go(removal).await;
                 }
                 self.look_again(removal, &body).await?;
-                // A release that starts to share the CRD just now moves its version.
+                // If another release starts to share the CRD just now, this precondition fails.
                 preconditions["resourceVersion"] = live.resource_version.as_str().into();
                 if live.uid != removal.live.uid {
                     break;
@@ -39,7 +39,8 @@ impl Executor<'_> {
                 if live.is_terminating() {
                     return Ok(StepState::Pending);
                 }
-                // Its deletion would hang once the webhook is gone, and by then the CRD can no longer be changed.
+                // Turn conversion off first. Without its webhook the CRD's deletion would hang, and by then the CRD can
+                // no longer be changed.
                 if Definition(&body).has_webhook() {
                     match self.client.patch::<Partial>(&removal.at, &without_webhook(&preconditions)).await {
                         Ok(patched) => preconditions["resourceVersion"] = patched.metadata.resource_version.into(),
@@ -60,7 +61,7 @@ impl Executor<'_> {
                         && preconditions["resourceVersion"].is_string() =>
                 {
                     self.confirm(removal).await?;
-                    // A controller that keeps writing its status must not keep it alive.
+                    // Drop the precondition, or a controller that keeps writing status would block the deletion.
                     preconditions["resourceVersion"] = Value::Null;
                 }
                 Err(error) if error.problem() == Problem::Conflict && Instant::now() < self.deadline.get() => {}
@@ -87,7 +88,8 @@ impl Executor<'_> {
         Ok(())
     }
 
-    /// The pods of a finished Job are gone at once, while those of a running workload take their grace period.
+    /// A Job is always deleted in the foreground, since finished pods go at once. Other workloads only if the run
+    /// waits, since running pods take their grace period.
     pub(super) fn propagation(&self, id: &ObjectId) -> Propagation {
         let has_pods = matches!(id.group.as_str(), "apps" | "batch");
         if id.is("batch", "Job") || (has_pods && self.intent.policy.wait) {
@@ -106,7 +108,8 @@ impl Executor<'_> {
         })
     }
 
-    /// Earlier stages may have taken minutes, in which someone may have put something into the CRD or Namespace.
+    /// Lists a CRD's or Namespace's contents again, and refuses or backs up foreign objects. Earlier stages may have
+    /// taken minutes, so some may be new.
     async fn look_again(&self, removal: &Removal<'_>, body: &Value) -> Result<()> {
         let (id, roots) = (removal.id, &self.plan.roots);
         let inside = occupants(self.client, self.catalog, id, Some(body)).await.map_err(failure(id))?;
@@ -120,7 +123,7 @@ impl Executor<'_> {
         let was_shared = self.intent.spares(id, removal.live) == Some(Spared::Shared);
         let patch = |live: &Value| {
             let meta = Meta::of(live);
-            // Of two owners that leave at once, the second has to delete it, after the checks that this takes.
+            // If two owners leave at once, the second has to delete the object. That needs a new plan, with its guards.
             let is_last = was_shared && self.intent.spares(id, &meta).is_none();
             self.is_outdated.set(self.is_outdated.get() || is_last);
             (meta.is_owned_by(owner) && !is_last).then(|| fields::letting_go(id, live, owner))

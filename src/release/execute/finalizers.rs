@@ -62,7 +62,8 @@ impl Executor<'_> {
             let stuck = stuck.iter().map(|one| held(&one.id, &one.meta.finalizers));
             bail!(Advice::RemoveFinalizers.error(with_lines(timeout, stuck)));
         }
-        // Without its own finalizer a CRD would vanish, and its resources come back at the next install.
+        // Never strip a CRD's own finalizer: the CRD would vanish, and its resources would come back at the next
+        // install.
         if !id.is_crd() {
             stuck.push(Contained { id: id.clone(), at: at.clone(), meta: Meta::of(&body) });
         }
@@ -86,8 +87,8 @@ impl Executor<'_> {
             .map_err(|error| anyhow!("{id}: removing its finalizers: {}", error.cause()))
     }
 
-    /// Resources that descend from deleted ones need the operator for their finalizers too. Where their CRD is
-    /// deleted, that waits for them. Where it is kept, this does.
+    /// Waits for the dependents of deleted custom resources, whose finalizers need the operator to be running.
+    /// Only kept CRDs are searched, since deleting a CRD waits for its resources anyway.
     pub(super) async fn await_descendants(&self, stage: &[Step<'_>]) -> Result<()> {
         let is_resource =
             |step: &Step<'_>| matches!(step, Step::Delete(_)) && Stage::of(step.id()) == Stage::CustomResources;

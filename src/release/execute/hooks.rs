@@ -14,8 +14,9 @@ use crate::release::ready::{self, Target};
 use crate::release::records::Exempt;
 
 impl Executor<'_> {
-    /// Jobs and pods run one after another. Other hooks of one weight cannot depend on their order within a stage.
-    /// Hooks that `come_first` pass the release's own webhook if it is down, since its repair comes after them.
+    /// Runs hooks in order. Jobs and pods run one at a time, and other hooks of the same weight and stage run at once.
+    /// Hooks that `come_first` bypass the release's own webhook if it is down, since the steps that repair it come
+    /// later.
     pub(super) async fn run_hooks(&self, steps: &[HookStep<'_>], come_first: bool) -> Result<()> {
         let together = |a: &HookStep<'_>, b: &HookStep<'_>| {
             let place = |step: &HookStep<'_>| (step.hook.weight(), step.hook.object.stage());
@@ -66,7 +67,7 @@ impl Executor<'_> {
                 }
                 self.inherit(step).await?;
             }
-            // A task that is left from an earlier run would not run again.
+            // A Job or pod that is left from an earlier run would not run again.
             let is_spent = step.hook.asks_for(Cleanup::BeforeCreation) || step.hook.is_task() || live.is_terminating();
             if is_spent && is_removable(step, live) {
                 self.remove_hook(step, live).await?;

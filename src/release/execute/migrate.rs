@@ -44,7 +44,8 @@ impl Executor<'_> {
         Ok(())
     }
 
-    /// A resource that is rewritten too early is stored at the old version again, and would become unreadable.
+    /// Waits until the server stores the new version. A resource that is rewritten earlier would be stored at the old
+    /// version again, and become unreadable.
     async fn await_storage_version(&self, served: &Served, new: Definition<'_>) -> Result<()> {
         let (kind, target) = (&served.kind, new.storage_version());
         let expected = BASE64_STANDARD.encode(&Sha256::digest(format!("{}/{target}/{}", kind.group, kind.kind))[..8]);
@@ -58,7 +59,8 @@ impl Executor<'_> {
         Ok(())
     }
 
-    /// Writes through the old version, whose schema the resources are known to meet.
+    /// Rewrites every resource, and returns how many. It writes through the old version, whose schema they are known to
+    /// meet.
     async fn rewrite(&self, served: &Served, change: Change<'_>) -> Result<usize> {
         let group = &served.kind.group;
         let dropped: Vec<_> = change.dropped().map(|name| format!("{group}/{name}")).collect();
@@ -71,7 +73,7 @@ impl Executor<'_> {
                 Served { versions, ..served.clone() }
             },
         );
-        // An entry at a version that no longer exists makes every later server-side apply fail.
+        // A `managedFields` entry at a version that no longer exists makes every later server-side apply fail.
         let patch = |resource: &Value| {
             let mut entries = fields::entries(resource).to_vec();
             let stale =
@@ -91,8 +93,8 @@ impl Executor<'_> {
                 (!as_it_is.get()).then(|| patch(resource))
             };
             self.client.amend(&served.locate(id), moving_entries).await?;
-            // The server erases all entries, and so all ownership, when it reads one at a version whose types the
-            // resource misses. They stay as they are until the write that corrects the resource.
+            // The server erases all `managedFields`, and so all ownership, if an entry names a version whose types the
+            // resource does not fit. So the entries stay as they are until the write that corrects the resource.
             match old_version.filter(|_| as_it_is.get()) {
                 Some(old) => self
                     .client

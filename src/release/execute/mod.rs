@@ -1,4 +1,13 @@
-//! Carries a plan out, and tells a printer what happens.
+//! Carries a plan out, and reports its progress.
+//!
+//! 1. `prepare`: write backups, and create the release's namespace.
+//! 2. `Lock::take`: take the lock and store `plan.ahead`, the inventory that lists both old and new objects.
+//! 3. `begin`: store the revision, create new CRDs and Namespaces, and run the pre-hooks.
+//! 4. Plan again if a pre-hook ran a Job or a pod, unless the desired set is empty.
+//! 5. `go_on`: run the stages, wait for readiness, and run the post-hooks.
+//! 6. `finish` stores `plan.after`, or `give_up` records the failure. Both free the lock.
+//!
+//! An object's write goes through `stages.rs`, `write.rs` and `conditional.rs` to `Client::apply`.
 
 mod backup;
 mod conditional;
@@ -39,24 +48,24 @@ pub use undo::PriorState;
 pub struct Session<'a> {
     /// The cluster.
     pub client: &'a Client,
-    /// Where events go.
+    /// Where progress is reported.
     pub report: &'a dyn Report,
     /// How long any one wait may take.
     pub timeout: Duration,
     /// Where other people's objects are saved before they are deleted.
     pub backup_dir: Option<PathBuf>,
-    /// Interrupts the runs at each `notify_waiters`. One that holds its lock frees it first.
+    /// Each `notify_waiters` interrupts the runs. A run that holds its lock frees it first.
     pub interrupt: &'a Notify,
 }
 
 /// Whether a plan was carried out.
 #[derive(Debug)]
 pub enum Execution<T> {
-    /// It was, and this was concluded from the plan that ran.
+    /// The plan was carried out. Holds what `conclude` returned for the plan that ran.
     Done(T),
-    /// The plan was found to be void before the lock was taken.
+    /// The cluster changed before the lock was taken, so the run has to be planned again.
     Outdated,
-    /// It was found to be void halfway, since an object had changed hands.
+    /// Someone else created, took or changed an object halfway, so the run has to be planned again.
     Overtaken(Halted),
 }
 
@@ -87,18 +96,20 @@ struct Executor<'a> {
     backups: &'a RefCell<Backups>,
     /// The new revision, once it is stored.
     stored: &'a RefCell<Option<Summary>>,
-    /// The seals of the objects that are as rendered.
+    /// The seals of the objects that are stored as rendered. With these the next run skips their dry runs (see
+    /// `records/seal.rs`).
     seals: &'a RefCell<BTreeSet<String>>,
     /// Whether the run stopped because its plan no longer holds.
     is_outdated: &'a Cell<bool>,
-    /// Whether the steps after the first hooks have begun.
+    /// Whether the stages after the pre-hooks have begun.
     has_begun: &'a Cell<bool>,
     /// When the current stage's waits end.
     deadline: &'a Cell<Instant>,
 }
 
-/// Runs the plan under the release's lock. The inventory is widened first and narrowed last.
-/// While `holds_lock` is set, it answers interruptions itself.
+/// Runs the plan under the release's lock. New objects enter the inventory before they are written, and old ones leave
+/// it only at the end, so a killed run loses track of nothing.
+/// While `holds_lock` is set, this function handles interrupts itself.
 pub async fn execute<T>(
     session: &Session<'_>,
     catalog: &Catalog,
@@ -146,7 +157,7 @@ pub async fn execute<T>(
 impl Executor<'_> {
     async fn under_lock<T>(&self, conclude: &dyn Fn(&Plan<'_>) -> T) -> Result<Execution<T>> {
         let (client, record) = (self.client, self.records.record.as_ref());
-        // This listens before the lock is taken, so no interruption can leave the lock behind.
+        // Listen before taking the lock, so that no interrupt can leave the lock behind.
         let mut interrupted = std::pin::pin!(self.session.interrupt.notified());
         let Some(mut lock) = Lock::take(self.writer, self.intent.owner, record, &self.plan.ahead).await? else {
             return Ok(Execution::Outdated);
@@ -156,7 +167,8 @@ impl Executor<'_> {
             || catalog.get().zip(second.get()).map_or(*self, |(catalog, plan)| Executor { catalog, plan, ..*self });
         let work = async {
             self.begin().await?;
-            // A hook's Job may have created, changed or deleted anything.
+            // A hook's Job may have created, changed or deleted anything, so observe and plan again. From then on
+            // `current()` is the executor for the second plan.
             if self.plan.hooks.before.iter().any(|step| step.hook.is_task()) && !self.intent.desired.objects.is_empty()
             {
                 let (intent, discovered) = (self.intent.without_hooks(), client.discover().await?);
@@ -195,18 +207,19 @@ impl Executor<'_> {
         tokio::select! { biased; ending = ending => ending, () = self.session.interrupt.notified() => Err(anyhow!("interrupted")) }
     }
 
-    /// Everything up to the first hooks, and those.
+    /// Stores the revision, creates new CRDs and Namespaces, and runs the pre-hooks.
     async fn begin(&self) -> Result<()> {
         let plan = self.plan;
         plan.credentials.iter().for_each(|change| self.session.report.progress(Progress::Credential(change)));
-        // Generated credentials have to be on record before anything uses them. Definitions hold none.
+        // Generated credentials must be stored before anything uses them. CRDs and Namespaces hold none, so they need
+        // not wait.
         let (recorded, defined) = futures::join!(self.store_revisions(), self.stage(&plan.foundations));
         recorded.and(defined)?;
         all_of(concurrently(&plan.hooks.inherited, async |step| self.inherit(step).await).await)?;
         self.run_hooks(&plan.hooks.before, !plan.is_test()).await
     }
 
-    /// Everything after the first hooks.
+    /// Runs the stages, waits for readiness and runs the post-hooks. An adoption then retires Helm's records.
     async fn go_on(&self) -> Result<()> {
         self.stages().await?;
         self.await_ready().await?;
@@ -236,7 +249,7 @@ impl Executor<'_> {
         }
     }
 
-    /// The failure that stops the run, which is then planned again.
+    /// Marks the plan as outdated, and returns the error that stops the run so that it is planned again.
     fn overtaken(&self) -> ApiError {
         self.is_outdated.set(true);
         ApiError::local("someone else created, took or changed it during the run".into())

@@ -62,7 +62,7 @@ impl Executor<'_> {
                 lock.delete().await
             }
             (_, Some(after)) => {
-                // A run that waits for the lock must find the revision concluded, or it would repeat the hooks.
+                // Record the revision's status before freeing the lock, or a waiting run would repeat the hooks.
                 self.conclude(RevisionStatus::Deployed).await?;
                 let seals = if self.plan.is_test() { after.seals.clone() } else { self.seals.take() };
                 lock.release(&Inventory { seals, ..after.clone() }).await
@@ -93,7 +93,7 @@ impl Executor<'_> {
     async fn conclude(&self, ending: RevisionStatus) -> Result<()> {
         let Some(summary) = self.stored.take() else { return Ok(()) };
         let (history, limit, newest) = (&self.records.history, self.intent.policy.history_max, summary.number);
-        // However many fail, the way back stays.
+        // Keep the last deployed revision for a rollback, however many runs have failed since.
         let fallback =
             history.last_deployed().filter(|_| ending != RevisionStatus::Deployed).map(|deployed| deployed.number);
         let is_too_old = |number: u32| limit > 0 && number.saturating_add(limit) <= newest && Some(number) != fallback;

@@ -20,7 +20,7 @@ pub(super) enum StepState {
 }
 
 impl Executor<'_> {
-    /// What has to happen before the inventory can be written.
+    /// Writes the backups and creates the release's namespace, which has to exist before the inventory can.
     pub(super) async fn prepare(&self) -> Result<()> {
         let (mut damaged, mut doomed) = (Vec::new(), Vec::new());
         for step in self.plan.steps() {
@@ -47,7 +47,8 @@ impl Executor<'_> {
         }
     }
 
-    /// The Namespace that holds the inventory is created before it, and deleted along with it.
+    /// Whether the step creates or deletes the Namespace that holds the inventory, and so the lock. Such a step runs
+    /// before the inventory is created, or along with its deletion.
     pub(super) fn is_outside_lock(&self, step: &Step<'_>) -> bool {
         let creates_or_deletes =
             matches!(step, Step::Delete(_)) || matches!(step, Step::Write(write) if write.action == Action::Create);
@@ -63,7 +64,7 @@ impl Executor<'_> {
         Ok(())
     }
 
-    /// All writes are sent before any is waited for, since they may wait on each other.
+    /// Runs one stage. All writes are sent before any is waited for, since they may wait on each other.
     pub(super) async fn stage(&self, stage: &[Step<'_>]) -> Result<()> {
         self.deadline.set(Instant::now() + self.session.timeout);
         let steps = || stage.iter().filter(|step| !self.is_outside_lock(step));

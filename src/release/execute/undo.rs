@@ -22,7 +22,7 @@ pub struct PriorState {
 }
 
 impl PriorState {
-    /// For a plan that is about to run.
+    /// Captures the state before `plan` runs.
     pub fn before(plan: &Plan<'_>, record: Option<&StoredInventory>) -> Self {
         let writes = || plan.steps().filter_map(|step| if let Step::Write(write) = step { Some(write) } else { None });
         let mut listed = BTreeSet::from_iter(record.iter().flat_map(|record| record.inventory.all()).cloned());
@@ -33,7 +33,7 @@ impl PriorState {
                 Some(original) if write.action == Action::Adopt && !id.is_crd() => {
                     taken.push((id.clone(), write.at.clone(), original.clone()))
                 }
-                // One that cannot be given back is kept.
+                // An object that cannot be given back counts as listed, so that the undo keeps it.
                 Some(_) => listed.extend([id.clone()]),
                 None if write.action == Action::Create => drop(listed.take(id)),
                 None => {}
@@ -42,7 +42,7 @@ impl PriorState {
         Self { listed, taken }
     }
 
-    /// Gives each object that was taken over its content and its managers back. Returns how many.
+    /// Restores the content and the field managers of each adopted object. Returns how many were restored.
     pub async fn give_back(&self, client: &Client, owner: &ReleaseId) -> Result<usize> {
         let restore = async |at: &Location, original: &Value| -> Result<usize, ApiError> {
             let is_same = |live: &Value| Meta::of(live).uid == Meta::of(original).uid;
@@ -53,7 +53,7 @@ impl PriorState {
                 };
                 client.replace_content(at, &live, original, owner, Mode::Commit).await.map(|_| true)
             };
-            // Each write is repeated alone: restoring the content wakes the controller that the second one races.
+            // The two writes are retried separately, since the first wakes a controller that races the second.
             if !retry_on_conflict(content).await? {
                 return Ok(0);
             }

@@ -20,9 +20,9 @@ use crate::release::progress::Progress;
 use crate::release::progress::{Verb, patiently};
 
 impl Executor<'_> {
-    /// The dry run that had to wait for this stage.
+    /// Sends a dry run that could not be sent at planning time, since it depends on an earlier stage.
     pub(super) async fn check(&self, write: &Write<'_>) -> Result<()> {
-        // Until they are the release's, a dry run would trip over the fields that are to go.
+        // A dry run would trip over fields that are to be removed, but that the release does not own yet.
         if write.action == Action::Adopt || write.dry_run.replaces || self.intent.desired.is_adoption {
             return Ok(());
         }
@@ -69,7 +69,8 @@ impl Executor<'_> {
         }
     }
 
-    /// Whether applying Helm's manifest changes only the marks of ownership. If so, it makes the release's fields exact.
+    /// Whether applying Helm's manifest would change only the ownership labels and annotations. If so it is applied,
+    /// which makes the release own exactly the manifest's fields.
     async fn would_only_mark(&self, write: &Write<'_>) -> Result<bool, ApiError> {
         let (object, owner) = (&*write.dry_run.object, self.intent.owner);
         let (live, applied) = futures::join!(
@@ -107,7 +108,7 @@ impl Executor<'_> {
         self.await_or_free(&write.dry_run.object.id, &write.at, live).await
     }
 
-    /// `amended` is the object as this step has left it, if it has written to it already.
+    /// Sends the real apply, and notes the object's seal. `amended` is its metadata after the takeover patch, if any.
     async fn commit(&self, write: &Write<'_>, amended: Option<&Meta>) -> Result<(), ApiError> {
         let seen = amended.or(write.dry_run.live.as_ref()).filter(|_| !write.recreates());
         let apply = async || self.apply_over(&write.dry_run.object, &write.at, seen, write.dry_run.replaces).await;
@@ -123,12 +124,12 @@ impl Executor<'_> {
         Ok(())
     }
 
-    /// Server-side apply cannot read a resource that its new schema rejects, so that is first replaced whole.
+    /// Replaces a live resource that its new schema rejects, since server-side apply cannot read it.
     async fn correct(&self, write: &Write<'_>) -> Result<(), ApiError> {
         let live = self.read_as_planned(write).await?;
         let corrected = fields::predict_apply(&live, &write.dry_run.object.body, self.intent.owner);
         self.client.replace(&write.at, &corrected, Mode::Commit).await?;
-        // The server erased the managers, as it could not read the old value. Without them no field is ours.
+        // The server erased `managedFields`, as it could not read the old value. Put them back, or no field is ours.
         let mut entries = fields::entries(&live).to_vec();
         entries.iter_mut().for_each(|entry| entry["apiVersion"] = live["apiVersion"].clone());
         self.client
@@ -161,7 +162,7 @@ impl Executor<'_> {
         Ok(self.done(id, Verb::Restarted))
     }
 
-    /// The server's caches may not yet hold what an earlier stage wrote.
+    /// Sends a write, and retries a deferred one while the server's caches may lack what an earlier stage wrote.
     async fn past_lag<T>(&self, write: &Write<'_>, send: impl AsyncFn() -> Result<T, ApiError>) -> Result<T, ApiError> {
         let may_be_lag = |error: &ApiError| {
             write.deferred
@@ -196,7 +197,7 @@ impl Executor<'_> {
         let (what, deadline) = (Awaited::Admission(&write.dry_run.object.id), self.deadline.get());
         let attempts =
             retry_while(|error| self.is_early(write, error), deadline, async || self.commit(write, None).await);
-        // The attempts end by themselves, with the server's last word.
+        // The retries stop at `deadline` with the server's last error. The extra minute lets that error arrive.
         let outcome = patiently(
             || self.session.report.progress(Progress::Waiting(what)),
             deadline + Duration::from_secs(60),
@@ -212,7 +213,7 @@ impl Executor<'_> {
             let Some(crd) = crd.map(Definition) else { return Some(Err("it was deleted meanwhile".to_owned())) };
             match (crd.condition("NamesAccepted"), crd.condition("Established")) {
                 (Some(names), _) if names["status"] == "False" => Some(Err(text(&names["message"]).to_owned())),
-                // Its real CA bundle is injected only once later stages have made the certificate.
+                // The CRD's real CA bundle is injected only once later stages have made the certificate.
                 (_, Some(established)) if established["reason"] == "InvalidCABundle" => Some(Ok(())),
                 _ => crd.is_established().then_some(Ok(())),
             }

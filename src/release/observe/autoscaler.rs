@@ -44,7 +44,7 @@ pub(super) async fn keep_replicas(
     scaled.then(|| {
         let mut object = object.clone();
         if !fields::entries(live).iter().any(|entry| entry["subresource"] == "scale") {
-            // Until it is scaled the field is the release's alone, and to drop it would reset it to 1.
+            // Until the autoscaler has scaled, only the release owns the field, and dropping it would reset it to 1.
             object.body["spec"]["replicas"] = live["spec"]["replicas"].clone();
         } else if let Some(spec) = object.body["spec"].as_object_mut() {
             spec.shift_remove("replicas");

@@ -106,7 +106,7 @@ pub(super) async fn claims(client: &Client, mut namespaces: BTreeSet<String>) ->
     Ok(lists.await.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
 }
 
-/// The same, for as far as the user may list them.
+/// The claims in these namespaces, skipping those in which the user may not list claims.
 pub(super) async fn claims_if_allowed(
     client: &Client,
     mut namespaces: BTreeSet<String>,

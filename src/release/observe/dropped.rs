@@ -33,26 +33,26 @@ pub struct Dropped {
     pub objection: Option<ApiError>,
 }
 
-/// The dropped objects with their surroundings.
+/// The objects that left the set, and what the guards need to know before those are deleted.
 pub struct Surplus {
     /// In the inventory's order.
     pub dropped: Vec<Dropped>,
     /// The claims that a deletion might cascade to.
     pub claims: Result<Vec<VolumeClaim>, ApiError>,
-    /// Who mounts them, if this run may delete those that StatefulSets made.
+    /// The pods and workloads that mount claims. Read only if this run may delete claims that StatefulSets made.
     pub mounts: Result<Vec<(Mounts, Meta)>, ApiError>,
     /// The namespaces in which a StatefulSet or a custom resource is deleted. The empty name stands for all.
     pub likely_owners_in: BTreeSet<String>,
     /// The Namespaces that have an owner, if a deletion might cascade to one.
     pub namespaces: Vec<Meta>,
-    /// The owners of all occupants, claims and those Namespaces.
+    /// The owners of the objects in dropped CRDs and Namespaces, and of `claims`, `mounts` and `namespaces`.
     pub owner_graph: OwnerGraph,
     /// The uids of the release's objects that are still in the set.
     pub staying: HashSet<String>,
 }
 
 impl Surplus {
-    /// Whether one of the inventory's objects, hooks aside, is gone or going.
+    /// Whether deletion has begun: one of the inventory's objects, hooks aside, is gone or terminating.
     pub fn has_begun(&self, inventory: Option<&Inventory>) -> bool {
         let objects = self.dropped.iter().filter(|one| inventory.is_none_or(|listed| !listed.hooks.contains(&one.id)));
         objects
@@ -90,7 +90,7 @@ pub(super) async fn inspect(
             if doomed && (id.is("apps", "StatefulSet") || Stage::of(id) == Stage::CustomResources) {
                 claim_namespaces.insert(id.namespace.clone());
             }
-            // Rights and webhooks go by kind and namespace, so one dry run speaks for its peers.
+            // RBAC and webhooks match by kind and namespace, so one dry run for each such pair is enough.
             let probe = doomed && probed.insert((&id.group, &id.kind, &id.namespace));
             let dropped = Dropped { at, ..Dropped::new(id.clone(), live) };
             (dropped, doomed, probe)
@@ -113,7 +113,8 @@ pub(super) async fn inspect(
     let namespaces = dropped.iter().filter(|one| one.id.is_namespace() && is_doomed(&one.id, &one.live));
     claim_namespaces.extend(resources_of(&dropped).map(|resource| resource.id.namespace.clone()));
     claim_namespaces.extend(namespaces.map(|namespace| namespace.id.name.clone()));
-    // Any object may own a claim, and a cluster-wide one a Namespace. Few do, so these need no further rights.
+    // Any object may own a claim, and a cluster-scoped one may own a Namespace. Few do, so these further lists are
+    // skipped if the user may not read them.
     let doomed = dropped.iter().filter(|one| is_doomed(&one.id, &one.live)).map(|one| &one.id.namespace);
     let mut others = BTreeSet::from_iter(doomed.chain(resources_of(&dropped).map(|one| &one.id.namespace)).cloned());
     let is_cluster_wide = others.contains("");

@@ -49,7 +49,7 @@ pub struct DryRun<'a> {
     pub stored: Option<Result<Stored, ApiError>>,
     /// Whether the server took it in another namespace, while its own is missing.
     pub passed_elsewhere: bool,
-    /// Its seal, if it is unchanged.
+    /// The object's seal (see `records/seal.rs`), if the object is unchanged.
     pub seal: Option<String>,
     /// Whether it has to be written whole, since an apply would not give the rendered state.
     pub replaces: bool,
@@ -60,7 +60,7 @@ pub struct DryRun<'a> {
 }
 
 impl<'a> DryRun<'a> {
-    /// For an object of which nothing is known yet.
+    /// A dry run that has not been sent yet.
     pub fn untried(object: &'a Object) -> Self {
         Self {
             object: Cow::Borrowed(object),
@@ -79,13 +79,14 @@ impl<'a> DryRun<'a> {
         }
     }
 
-    /// Its seal, given that `stored` is what applying it gives. An object that a webhook rewrote gets none, so that
-    /// each run asks the server again.
+    /// The object's seal, given the `stored` result of applying it. An object that a webhook rewrote gets none, so
+    /// that each run asks the server again.
     pub fn seal_if_stored(&self, intent: Intent<'_>, stored: &Value) -> Option<String> {
         self.seal_as(intent, &Meta::of(stored)).filter(|_| fields::is_stored_as_rendered(&self.object.body, stored))
     }
 
-    /// An object that was adjusted gets none, since the adjustment may rest on other objects.
+    /// The object's seal. One that was adjusted to the live state (ignored fields, autoscaled replicas) gets none,
+    /// since the adjustment may depend on other objects.
     fn seal_as(&self, intent: Intent<'_>, live: &Meta) -> Option<String> {
         let Cow::Borrowed(object) = self.object else { return None };
         intent.desired.seal_key.seal(object, live, self.is_custom)
@@ -138,7 +139,7 @@ impl<'a> DryRunner<'a, '_> {
                 return Ok(Outcome::Untried);
             }
         }
-        // A seal that the inventory lacks stays on the trial, since a dry run may yet bear it out.
+        // Keep the seal even if the inventory lacks it, since the dry run may still find the object unchanged.
         let owned = dry_run.live.as_ref().filter(|live| live.is_owned_by(self.intent.owner));
         dry_run.seal = owned.and_then(|live| dry_run.seal_as(self.intent, live));
         if self.intent.desired.is_adoption {
@@ -163,7 +164,8 @@ impl<'a> DryRunner<'a, '_> {
         self.client.apply(at, body, self.intent.owner.manager(), Mode::DryRun).await
     }
 
-    /// The server validates nothing in a missing namespace. Only its verdict on the object itself carries over.
+    /// Dry-runs the object in `STAND_IN`, since the server validates nothing in a missing namespace. Only a verdict
+    /// that the object itself is invalid is an error. Returns whether it passed.
     async fn create_elsewhere(&self, object: &Object, stand_in: &Location) -> Result<bool, ApiError> {
         let mut body = object.body.clone();
         body["metadata"]["namespace"] = STAND_IN.into();
@@ -259,7 +261,7 @@ impl<'a> DryRunner<'a, '_> {
         }
     }
 
-    /// An adoption changes whose an object is, and nothing else.
+    /// Predicts an adoption, which changes the object's ownership and nothing else.
     async fn adopt(&self, dry_run: &mut DryRun<'a>, at: &Location) -> Result<Outcome, ApiError> {
         let Some(before) = self.client.get::<Value>(at).await? else { return Ok(Outcome::Unchanged) };
         let is_owned = dry_run.live.insert(Meta::of(&before)).is_owned_by(self.intent.owner);
@@ -279,7 +281,8 @@ impl<'a> DryRunner<'a, '_> {
         Ok(after)
     }
 
-    /// An object must not be deleted for a successor that the server will not take. Only the name may be in its way.
+    /// Checks that the server would create the replacement, before the live object is deleted for it. Errors about a
+    /// name, port or address that is still taken do not count.
     async fn try_recreating(&self, object: &Object, at: &Location) -> Result<(), ApiError> {
         match self.client.create::<Partial>(at.collection(), &object.body, Mode::DryRun).await {
             Err(error) if error.problem() != Problem::Conflict && !error.is_about_allocation() => Err(error),
@@ -287,7 +290,7 @@ impl<'a> DryRunner<'a, '_> {
         }
     }
 
-    /// A controller may update the object's status at any moment, which must not fail the check.
+    /// A dry run of a replacement. Conflicts are retried, since a controller may update the status at any moment.
     async fn try_replacing(&self, object: &Object, at: &Location, mut live: Meta) -> Result<Value, ApiError> {
         let (mut whole, mut attempts) = (object.body.clone(), 0..8);
         loop {
@@ -301,7 +304,8 @@ impl<'a> DryRunner<'a, '_> {
         }
     }
 
-    /// A dry run keeps the old tool's fields, which the takeover will remove, so they must not count against it.
+    /// Predicts the object after a takeover. A dry run keeps the old tool's fields, but the takeover removes them, so
+    /// they must not cause a rejection.
     async fn predict_takeover(
         &self,
         object: &Object,
@@ -326,7 +330,7 @@ pub async fn try_creating(client: &Client, at: &Location, body: &Value, owner: &
     match client.apply::<Partial>(at, body, owner.manager(), Mode::DryRun).await {
         Err(error) if error.may_be_about_apply() => {
             match client.create::<Partial>(at.collection(), body, Mode::DryRun).await {
-                // The name is looked at last, so the object itself passed.
+                // The server checks the name last, so a conflict means that the object itself passed.
                 Err(other) if other.problem() != Problem::Conflict => {
                     Err(if error.is_about_duplicates() { other } else { error })
                 }
@@ -337,7 +341,8 @@ pub async fn try_creating(client: &Client, at: &Location, body: &Value, owner: &
     }
 }
 
-/// The server keeps a Service's address when the field is left out, and so also its lack of one.
+/// Whether a Service stays headless against the render. The server keeps `clusterIP` when the field is left out, even
+/// if it is `None`.
 fn stays_headless(object: &Object, after: &Value) -> bool {
     let spec = &object.body["spec"];
     object.id.is("", "Service")
@@ -346,7 +351,7 @@ fn stays_headless(object: &Object, after: &Value) -> bool {
         && spec["clusterIPs"][0] != "None"
 }
 
-/// An object without what the server keeps for itself.
+/// An object without its status and the server's bookkeeping metadata.
 pub fn content(mut object: Value) -> Value {
     if let Some(fields) = object.as_object_mut() {
         fields.shift_remove("status");

@@ -9,22 +9,23 @@ use crate::cluster::{ApiError, Client, Mode, Partial, concurrently};
 use crate::object::manifest::{Hook, Meta};
 use crate::release::intent::Intent;
 
-/// A hook beside the cluster.
+/// A hook with its live state, and the result of its dry run.
 pub struct HookDryRun<'a> {
     /// The hook.
     pub hook: &'a Hook,
     /// The object that has its name now.
     pub live: Option<Meta>,
-    /// The content of that, if it is a Secret.
+    /// The live object's content, if it is a Secret.
     pub secret: Option<Value>,
     /// Why it could not be read, or the server's objection to a dry run of its creation.
     pub objection: Option<ApiError>,
 }
 
-/// An adoption runs no hook, but takes over what Helm's left.
+/// Reads and dry-runs the hooks that are due. An adoption runs none but reads all, to take over the objects that Helm's
+/// hooks left.
 pub(super) async fn dry_run_one<'a>(client: &Client, kinds: &Kinds<'_>, intent: Intent<'a>) -> Vec<HookDryRun<'a>> {
     let adopts = !intent.desired.imported.is_empty();
-    // A Secret that is not due still has to follow a value that it shares with the set.
+    // A hook Secret that is not due must still be updated when a generated value that it shares with the set changes.
     let generated = intent
         .desired
         .revision
@@ -38,7 +39,7 @@ pub(super) async fn dry_run_one<'a>(client: &Client, kinds: &Kinds<'_>, intent: 
         let Ok(at) = kinds.destination(&hook.object) else {
             return HookDryRun { hook, live: None, secret: None, objection: None };
         };
-        // A creation is validated before its name is found to be taken, so the hook's last run is not in the way.
+        // The server validates a create before it checks the name, so an object from the hook's last run does no harm.
         let (live, secret, created) = futures::join!(
             client.meta(&at),
             async { if hook.object.id.is_secret() { client.get::<Value>(&at).await } else { Ok(None) } },

@@ -90,7 +90,7 @@ pub async fn observe<'a>(
     Observed { kinds, hooks, dry_runs, surplus, missing_namespaces, now: client.now() }
 }
 
-/// Only how each desired object compares with the live one.
+/// Compares each desired object with the live one, without looking at hooks or deletions.
 pub async fn dry_runs<'a>(
     client: &Client,
     catalog: &'a Catalog,

@@ -1,4 +1,4 @@
-//! Who uses a claim, which matters before one that a StatefulSet made is deleted.
+//! Which pods and workloads mount a claim. This is checked before deleting a claim that a StatefulSet made.
 
 use std::collections::BTreeSet;
 
@@ -17,7 +17,7 @@ pub struct Mounts {
 }
 
 impl Mounts {
-    /// Reads them from an object of any kind.
+    /// Reads the mounted claims from an object of any kind.
     pub fn of(id: &ObjectId, body: &Value) -> Self {
         let spec = &body["spec"];
         let pods = [spec, &spec["template"]["spec"], &spec["jobTemplate"]["spec"]["template"]["spec"]];
@@ -28,12 +28,12 @@ impl Mounts {
         Self { id: id.clone(), names: names.map(String::from).collect(), stems: stems.collect() }
     }
 
-    /// The claims that it names, and the stems of those that it makes, each with its namespace.
+    /// The mounted claims' names and the stems of a StatefulSet's claims, each with its namespace.
     pub fn keys(&self) -> impl Iterator<Item = (&str, &str)> {
         self.names.iter().chain(&self.stems).map(|name| (self.id.namespace.as_str(), name.as_str()))
     }
 
-    /// The stems alone.
+    /// The stems (`TEMPLATE-STATEFULSET`) of the claims that a StatefulSet makes, each with its namespace.
     pub fn stems(&self) -> impl Iterator<Item = (&str, &str)> {
         self.keys().skip(self.names.len())
     }

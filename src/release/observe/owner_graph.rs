@@ -42,7 +42,8 @@ impl OwnerGraph {
                 let found = match catalog.find(&kind) {
                     Ok(Some(served)) => {
                         let read = client.meta(&served.collection(&namespace).named(&owner.name)).await.ok();
-                        // The garbage collector asks at the named version, and cannot learn there that it is gone.
+                        // The garbage collector looks an owner up at the reference's version. If that is not served, it
+                        // cannot learn that the owner is gone.
                         read.filter(|live| served.serves(version) || live.iter().any(|live| live.uid == owner.uid))
                     }
                     _ => None,
@@ -89,7 +90,8 @@ impl OwnerGraph {
         self.goes(uid, roots, true, DEEPEST) && !self.goes(uid, &HashSet::new(), false, DEEPEST)
     }
 
-    /// The same, if no owner that cannot be read is taken for one of them.
+    /// Whether deleting `roots` surely makes the garbage collector take the object. Unlike in `may_cascade_to`, an
+    /// unreadable owner is assumed to stay.
     pub fn cascades_to(&self, uid: &str, roots: &HashSet<String>) -> bool {
         self.goes_with(uid, roots) && self.may_cascade_to(uid, roots)
     }

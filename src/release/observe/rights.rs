@@ -7,7 +7,7 @@ use crate::object::manifest::HOUSEKEEPER;
 use crate::release::intent::Intent;
 use crate::release::records::{Records, inventory_location};
 
-/// The server's words for each right that the run needs for its inventory and revisions, and lacks.
+/// The server's message for each right that the run needs for its inventory and revisions, and lacks.
 pub async fn missing_rights(client: &Client, records: &Records, intent: Intent<'_>) -> Vec<String> {
     let (owner, policy, history) = (intent.owner, intent.policy, &records.history);
     let (stores, uninstalls) = (intent.desired.revision.is_some() || intent.desired.stores_generated, policy.uninstall);

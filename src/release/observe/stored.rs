@@ -1,4 +1,4 @@
-//! Holds every stored resource of a CRD against its next schema.
+//! Validates every stored resource of a CRD against its next schema.
 //!
 //! This has to happen before the CRD changes. Afterwards, reads come back already pruned.
 
@@ -19,14 +19,14 @@ pub struct InvalidResource {
     pub resource: Contained,
     /// What the new schema objects to.
     pub violations: Vec<Violation>,
-    /// What the old one objects to already.
+    /// What the old schema objects to already.
     pub earlier: Vec<Violation>,
 }
 
 /// What a CRD's change means for its resources.
 #[derive(Default)]
 pub struct Stored {
-    /// By resource.
+    /// The resources that do not fit the new schema.
     pub invalid: BTreeMap<ObjectId, InvalidResource>,
     /// The dropped versions that are newer than all that remain, with the resources that use them.
     pub downgraded: BTreeMap<String, Vec<Contained>>,
@@ -85,7 +85,7 @@ struct Survey<'a> {
 }
 
 impl Survey<'_> {
-    /// Returns how many resources there are. Only misfits are kept, so memory does not grow with the rest.
+    /// Checks the resources at one version, and returns how many there are. Only invalid ones are kept in memory.
     async fn pass(
         &self,
         version: &str,

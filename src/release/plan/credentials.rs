@@ -101,7 +101,8 @@ pub(super) fn plan(
     credential::check(&request, &Vec::from_iter(changes))
 }
 
-/// What a key that is not live held of the values that this run discards. A volume that stayed may still need them.
+/// For a Secret key that is not live, the recorded credentials that this run discards. A volume that stayed may still
+/// need them.
 fn displaced(Generated { before, after, .. }: &Generated, key: &SecretKey) -> Option<String> {
     let discarded =
         before.credentials.get(key)?.iter().filter(|it| it.values.iter().any(|id| !after.values.contains_key(id)));
@@ -109,7 +110,7 @@ fn displaced(Generated { before, after, .. }: &Generated, key: &SecretKey) -> Op
     (!lines.is_empty()).then(|| BASE64_STANDARD.encode(lines.join("\n")))
 }
 
-/// A live Secret with only the keys that hold a generated value which `rendered` has another for.
+/// A live Secret, reduced to the keys whose generated value `rendered` replaces.
 fn outdated_keys(generated: &Generated, id: &ObjectId, live: &Value, rendered: &Value) -> Value {
     let is_outdated = |(key, value): &(SecretKey, &str)| {
         let held =

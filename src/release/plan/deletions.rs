@@ -19,9 +19,9 @@ pub(super) struct Deletions<'a> {
     pub still_listed: BTreeSet<ObjectId>,
     /// The claims that this run's and earlier runs' StatefulSets leave behind.
     pub left_behind: BTreeSet<ObjectId>,
-    /// The uids of those that the StatefulSets made themselves.
+    /// The uids of the `left_behind` claims that the StatefulSets made themselves.
     pub claim_uids: BTreeSet<String>,
-    /// Those of them that this run deletes.
+    /// The claims that StatefulSets made and that this run deletes.
     pub deleted_claims: Vec<&'a VolumeClaim>,
     /// Whether the release's generated values outlast the uninstall.
     pub keeps_generated: bool,
@@ -43,7 +43,8 @@ impl<'a> Deletions<'a> {
         self.deleted().next().is_some()
     }
 
-    /// Once its StatefulSet is gone, only the inventory tells whose a claim is. Returns those to report as kept.
+    /// Deletes or records the claims of deleted StatefulSets, and returns those to report as kept. Once a StatefulSet
+    /// is gone, only the inventory links its claims to the release.
     fn plan_made_claims(
         &mut self,
         intent: Intent<'_>,
@@ -132,7 +133,7 @@ pub(super) fn plan<'a>(
         deletions.keeps_generated = true;
     }
 
-    // A Namespace's fate depends on what else is kept.
+    // Namespaces go last, since whether one is deleted depends on what else is kept.
     present.sort_by_key(|(dropped, _)| (dropped.id.is_namespace(), dropped.id.name == intent.owner.namespace()));
     for (dropped, live) in present {
         let id = &dropped.id;

@@ -25,11 +25,11 @@ pub struct HookStep<'a> {
 /// The hooks of a run, each list in order.
 #[derive(Clone, Default)]
 pub struct Hooks<'a> {
-    /// Those that run before the steps.
+    /// The hooks that run before the steps.
     pub before: Vec<HookStep<'a>>,
-    /// Those that run after them.
+    /// The hooks that run after the steps.
     pub after: Vec<HookStep<'a>>,
-    /// Those that do not run, and whose objects pass from Helm to the release.
+    /// The hooks that do not run, and whose objects pass from Helm to the release.
     pub inherited: Vec<HookStep<'a>>,
 }
 

@@ -8,7 +8,8 @@ use crate::release::intent::{Intent, Operation};
 use crate::release::observe::Observed;
 use crate::release::records::{Inventory, Status};
 
-/// `doubted` says that the package may be the wrong one.
+/// Returns the inventories for during the run (`Plan::ahead`) and after it (`Plan::after`). `doubted` says that the
+/// package may be the wrong one.
 pub(super) fn plan(
     intent: Intent<'_>,
     before: Option<&Inventory>,
@@ -24,7 +25,7 @@ pub(super) fn plan(
     let objects: BTreeSet<_> = desired.objects.iter().map(|object| object.id.clone()).collect();
     let hooks = desired.hooks.iter().map(|hook| &hook.object.id).chain(&desired.finished_hooks);
     let hooks = hooks.filter(|id| !uninstall && !objects.contains(id));
-    // While dropped objects wait, a doubt about the package has to outlast this run, or a later prune escapes it.
+    // While dropped objects remain, keep the old origin, or a later prune would escape the wrong-package guard.
     let earlier = before.filter(|_| uninstall || (doubted && !still_listed.is_empty()));
     let after = Inventory {
         hooks: hooks.cloned().collect(),
@@ -40,7 +41,7 @@ pub(super) fn plan(
             .unwrap_or(0),
         restarts: BTreeSet::new(),
         adopting: None,
-        // An outdated seal matches nothing, so it is no reason to write.
+        // Keep the old seals: a stale one matches nothing, so it is no reason to write the inventory.
         seals: before.map(|before| before.seals.clone()).unwrap_or_default(),
         origin: earlier.map_or(&desired.origin, |before| &before.origin).clone(),
         status: if uninstall { Status::Uninstalled } else { Status::Deployed },
@@ -50,7 +51,7 @@ pub(super) fn plan(
     let mut ahead = Inventory {
         dropped: dropped.cloned().collect(),
         hooks,
-        // A write that only adds a label leaves the generation, so an earlier seal must not outlive a failed run.
+        // A write that only adds a label does not change the generation, so old seals must not outlive a failed run.
         seals: BTreeSet::new(),
         restarts: restarts.iter().map(|step| step.id().clone()).collect(),
         adopting: desired.adopting.clone(),

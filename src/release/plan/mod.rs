@@ -32,7 +32,7 @@ pub struct Plan<'a> {
     desired: &'a Desired,
     /// Whether the release's namespace has to be created, though it is no part of the set.
     pub(crate) create_namespace: bool,
-    /// New CRDs and Namespaces, which even the first hooks may need.
+    /// New CRDs, Namespaces and other objects of `Stage::Definitions`, which even the pre-hooks may need.
     pub(crate) foundations: Vec<Step<'a>>,
     /// How many objects were created before the hooks, if this plan was made after them.
     pub(crate) created_earlier: usize,
@@ -44,7 +44,7 @@ pub struct Plan<'a> {
     pub(crate) stages: Vec<Vec<Step<'a>>>,
     /// How many desired objects need no write.
     pub(crate) unchanged: usize,
-    /// Their seals.
+    /// The seals of the unchanged objects.
     pub(crate) seals: Vec<String>,
     /// What the user should know, though it stops nothing.
     pub warnings: Vec<Warning>,
@@ -58,7 +58,8 @@ pub struct Plan<'a> {
     pub kept: Vec<Kept>,
     /// The uids whose descendants are the release's to delete.
     pub(crate) roots: HashSet<String>,
-    /// The inventory while the steps run: everything old and everything new.
+    /// The inventory that is written ahead of the steps. It lists every old and every new object, so that a killed run
+    /// loses track of none.
     pub(crate) ahead: Inventory,
     /// The inventory afterwards. `None` deletes it.
     pub(crate) after: Option<Inventory>,
@@ -70,7 +71,7 @@ impl<'a> Plan<'a> {
         self.foundations.iter().chain(self.stages.iter().flatten())
     }
 
-    /// This plan, which was made after the hooks of `first`, as the plan of the whole run.
+    /// Turns this plan, made after the pre-hooks of `first` ran, into the plan of the whole run.
     pub(crate) fn continuing(self, first: &Plan<'a>) -> Self {
         let again: HashSet<_> = self.steps().map(Step::id).collect();
         let created_earlier = first.foundations.iter().filter(|step| !again.contains(step.id())).count();
@@ -112,7 +113,7 @@ impl<'a> Plan<'a> {
     }
 }
 
-/// Plans a run, or gives every reason why it must not start. `denied` are rights that its records need.
+/// Plans a run, or gives every reason why it must not start. `denied` are the missing rights to its records.
 pub fn plan<'a>(
     intent: Intent<'a>,
     record: Option<&StoredInventory>,
@@ -148,7 +149,7 @@ pub fn plan<'a>(
     };
     let restarts: Vec<_> = restarts.into_iter().filter_map(restart).collect();
 
-    // An uninstall that has begun to delete is past these, and their operator may be gone.
+    // A resumed uninstall that has begun to delete has run its pre-delete hooks, and their operator may be gone.
     let resumed = before.is_some_and(|before| before.objects.is_empty());
     if intent.policy.uninstall && resumed && observed.surplus.has_begun(before) {
         hooks.before.clear();

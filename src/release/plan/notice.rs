@@ -1,4 +1,4 @@
-//! What a plan tells the user, though it stops nothing. `cli` words it.
+//! Warnings and kept objects, which a plan reports without refusing. `cli` turns them into messages.
 
 use crate::object::manifest::{ObjectId, ReleaseId};
 
@@ -62,7 +62,7 @@ pub enum KeptBecause {
 pub enum Remedy {
     /// By the same run with this permission.
     Allow(Permission),
-    /// It is to stay, and the release can give it up.
+    /// The object is meant to stay, but the release can stop owning it.
     GiveUp,
     /// Only by hand.
     Kubectl,
@@ -81,7 +81,7 @@ pub enum Permission {
     Namespaces,
     /// Bound claims and volumes.
     Volumes,
-    /// Those, and the claims that StatefulSets made.
+    /// Bound claims and volumes, and also the claims that StatefulSets made.
     AllVolumes,
 }
 

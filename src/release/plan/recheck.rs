@@ -16,7 +16,7 @@ pub fn may_delete(intent: Intent<'_>, removal: &Removal<'_>, body: &Value) -> bo
     let is_spared = if removal.live.is_owned_by(intent.owner) {
         intent.spares(removal.id, &live).is_some()
     } else {
-        // It is a claim that a StatefulSet made.
+        // The only objects that are deleted without being owned are claims that a StatefulSet made.
         has_keep_policy(&live) || !live.other_owners(intent.owner).is_empty()
     };
     !is_spared && (intent.policy.with_volumes || !holds_data(removal.id, body))

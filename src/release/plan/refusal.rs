@@ -124,7 +124,7 @@ impl Refusals {
         self.0.iter().all(|refusal| matches!(refusal.reason, Reason::Immutable | Reason::Collision))
     }
 
-    /// Refusals for the same reason become one. Their details may quote values, so they are redacted.
+    /// Merges refusals with the same reason. Their details may quote values, so they are redacted.
     pub(super) fn new(refusals: Vec<Refusal>, redactor: &Redactor) -> Self {
         let mut merged = indexmap::IndexMap::<_, Vec<_>>::new();
         for Refusal { reason, details } in refusals {

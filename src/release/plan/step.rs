@@ -40,7 +40,7 @@ pub struct Write<'a> {
     pub drift: bool,
     /// For a CRD, whether its resources are first moved off the versions that it drops.
     pub migrates: bool,
-    /// For a CRD, the resources that it damages, and which so are backed up first.
+    /// For a CRD, the resources that the new schema damages. They are backed up first.
     pub at_stake: Vec<&'a Contained>,
 }
 
@@ -73,7 +73,7 @@ pub enum Step<'a> {
     Write(Write<'a>),
     /// Delete, and wait until it is gone.
     Delete(Removal<'a>),
-    /// Remove the release's marks, and leave the object.
+    /// Remove the release's label and field manager, and leave the object.
     LetGo(Removal<'a>),
     /// Give a workload new pods.
     Restart(&'a ObjectId, Location),

@@ -1,4 +1,4 @@
-//! A custom resource with no status counts as ready, since many never get one. A new one may only be early.
+//! A custom resource with no status counts as ready, since many never get one. A new one gets a grace period first.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -11,7 +11,7 @@ use crate::cluster::{Client, Collection, concurrently};
 use crate::object::crd::Definition;
 use crate::object::manifest::{ObjectId, is_built_in, text};
 
-/// How long a controller gets for its first word, once all else is ready.
+/// How long a controller gets to write a first status, once all else is ready.
 pub(super) const GRACE: Duration = Duration::from_secs(5);
 const NEW: SignedDuration = SignedDuration::from_secs(30);
 
@@ -24,7 +24,7 @@ pub(super) fn is_new_without_status(id: &ObjectId, live: &Value, now: Timestamp)
     has_no_status(live) && !is_built_in(&id.group_kind()) && created.is_ok_and(|then| now.duration_since(then) < NEW)
 }
 
-/// Those of the resources whose CRD gives them a status that can tell of readiness.
+/// The `unreported` resources whose CRD defines a status that can show readiness.
 pub(super) async fn due_to_report<'t, 'a>(client: &Client, unreported: Vec<&'t Target<'a>>) -> Vec<&'t Target<'a>> {
     let mut by_crd: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for target in unreported {
@@ -32,7 +32,7 @@ pub(super) async fn due_to_report<'t, 'a>(client: &Client, unreported: Vec<&'t T
     }
     let due = concurrently(by_crd, async |(name, targets)| match client.get(&Collection::crds().named(&name)).await {
         Ok(Some(crd)) if !Definition(&crd).versions().iter().any(reports_readiness) => Vec::new(),
-        // A CRD that cannot be read may well promise one.
+        // A CRD that cannot be read may well define such a status.
         _ => targets,
     });
     due.await.concat()

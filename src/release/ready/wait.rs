@@ -27,9 +27,9 @@ const FIRST_LOOK: Duration = Duration::from_secs(1);
 
 /// An object to wait for.
 pub struct Target<'a> {
-    /// Which.
+    /// The object's identity.
     pub id: &'a ObjectId,
-    /// Where.
+    /// The object's address.
     pub at: Location,
 }
 

@@ -19,7 +19,7 @@ pub struct Records {
 }
 
 impl Records {
-    /// Reads them all at once.
+    /// Reads all of a release's records concurrently.
     pub async fn read(client: &Client, owner: &ReleaseId) -> Result<Self> {
         let (record, history, generated, helm) = futures::join!(
             StoredInventory::read(client, owner),
@@ -36,7 +36,7 @@ impl Records {
         Ok(Self { record, history, generated: generated?, helm })
     }
 
-    /// Whether an object is part of that memory, which goes when the release does.
+    /// Whether an object is one of the release's records, which are deleted with the release.
     pub fn includes(id: &ObjectId, meta: &Meta, owner: &ReleaseId) -> bool {
         let is_revision = || {
             id.is_secret()

@@ -32,12 +32,12 @@ struct Versioned<T> {
 pub struct GeneratedRecord {
     owner: ReleaseId,
     store: Result<Rc<Store>, String>,
-    /// A killed run may have left parts that nothing names.
+    /// The Secrets that were found, including parts that a killed run left unreferenced.
     secrets: Vec<Meta>,
 }
 
 impl GeneratedRecord {
-    /// Reads them. A release that has generated nothing has an empty store.
+    /// Reads a release's generated values. A release that has generated nothing has an empty store.
     pub async fn read(client: &Client, owner: &ReleaseId) -> Result<Self> {
         let (collection, selector) =
             (Collection::core("secrets", owner.namespace()), format!("{LABEL}={}", owner.name()));
@@ -48,22 +48,22 @@ impl GeneratedRecord {
         Ok(Self { owner: owner.clone(), store, secrets: listed.iter().map(Meta::of).collect() })
     }
 
-    /// The Secret that holds them, or their first part.
+    /// The Secret that holds the generated values, or their first part.
     pub fn id(owner: &ReleaseId) -> ObjectId {
         ObjectId::new("", "Secret", owner.namespace(), &format!("waybill.{}.generated", owner.name()))
     }
 
-    /// Whether an object is one of those Secrets.
+    /// Whether an object is one of the Secrets with the release's generated values.
     pub fn is_part(meta: &Meta, owner: &ReleaseId) -> bool {
         meta.labels.get(LABEL).is_some_and(|name| name == owner.name()) && meta.name.starts_with(&Self::id(owner).name)
     }
 
-    /// Whether the release has such a Secret.
+    /// Whether the release has a Secret with generated values.
     pub fn exists(&self) -> bool {
         !self.secrets.is_empty()
     }
 
-    /// The values.
+    /// The generated values, or an error if their Secret cannot be decoded.
     pub fn store(&self) -> Result<&Rc<Store>> {
         self.store.as_ref().map_err(|cause| {
             anyhow!(
@@ -74,7 +74,7 @@ impl GeneratedRecord {
         })
     }
 
-    /// Replaces them. The first part names the others and is written last, so what is read is always whole.
+    /// Replaces the stored values. The first part names the others and is written last, so a read is always complete.
     pub async fn write(&self, writer: &Writer<'_>, store: &Store) -> Result<()> {
         let mut packer = GzEncoder::new(Vec::new(), Compression::new(3));
         packer.write_all(&serde_json::to_vec(&Versioned { format: FORMAT, store })?)?;
@@ -103,7 +103,7 @@ impl GeneratedRecord {
         erase(writer, "secrets", self.secrets.iter().filter(is_outdated)).await
     }
 
-    /// Deletes them. The first part goes first, so that no other is missing while it is there.
+    /// Deletes the Secrets. The first part goes first, so that it never names a missing part.
     pub async fn delete(&self, writer: &Writer<'_>) -> Result<()> {
         let (first, others): (Vec<_>, Vec<_>) =
             self.secrets.iter().partition(|it| it.name == Self::id(&self.owner).name);

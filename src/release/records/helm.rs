@@ -13,7 +13,7 @@ use crate::package::render::{Content, Piece, Rendering, Verbatim};
 use crate::package::source::File;
 use crate::package::values;
 
-/// Helm finds its records by `owner=helm`, so with this in its place it no longer knows the release.
+/// The `owner` label of Helm's records after an adoption. Helm looks for `owner=helm`, so it no longer sees them.
 pub(super) const RETIRED: &str = "helm-retired";
 
 /// The Secrets in which Helm keeps, or kept, the release of this name.
@@ -25,7 +25,7 @@ pub struct HelmRecords {
 }
 
 impl HelmRecords {
-    /// Lists them.
+    /// Lists Helm's records of a release, retired ones included.
     pub async fn read(client: &Client, owner: &ReleaseId) -> Result<Self> {
         let selector = format!("owner in (helm,{RETIRED}),name={}", owner.name());
         let keep = |Partial { metadata }| Self::is_record(&metadata, owner).then_some(metadata);
@@ -93,7 +93,7 @@ impl HelmRecords {
         retire(newest).await
     }
 
-    /// Retired records hold credentials, and would keep Helm from using the name again.
+    /// Deletes the retired records, which hold credentials and would keep Helm from using the name again.
     pub async fn delete_retired(&self, writer: &Writer<'_>) -> Result<()> {
         erase(writer, "secrets", &self.retired).await
     }
@@ -116,7 +116,7 @@ fn convert(
     let (chart, info) = (&record["chart"], &record["info"]);
     let piece = |source: &str, text: &str| Piece { source: source.into(), content: Content::Text(text.into()) };
     let (mut pieces, mut verbatim) = (Vec::new(), Vec::new());
-    // Helm wrote each with one line break added, and so will the reader. Any before that can be part of a value.
+    // Helm appends one line break to each document, and so does our reader. Earlier line breaks can be part of a value.
     let manifest = text(&record["manifest"]);
     for document in manifest.strip_suffix('\n').unwrap_or(manifest).split("\n---\n") {
         let source = document.lines().take(2).find_map(|line| line.strip_prefix("# Source: "));

@@ -76,7 +76,7 @@ impl Summary {
 #[derive(Clone)]
 pub struct History {
     owner: ReleaseId,
-    /// The complete ones, oldest first.
+    /// The completely stored revisions, oldest first.
     pub summaries: Vec<Summary>,
     /// The Secrets, by revision. A killed run may have left parts without a summary.
     secrets: BTreeMap<u32, Vec<Meta>>,
@@ -109,7 +109,7 @@ impl History {
         self.summaries.last()
     }
 
-    /// The newest one that was deployed.
+    /// The newest revision that was deployed.
     pub fn last_deployed(&self) -> Option<&Summary> {
         self.summaries.iter().rfind(|summary| summary.ending == RevisionStatus::Deployed)
     }
@@ -155,7 +155,8 @@ impl History {
                 .record(async || writer.client.create::<Partial>(&self.collection(), &secret, Mode::Commit).await)
                 .await
             {
-                // It is left from a killed run. A Secret of another type cannot be overwritten.
+                // A killed run left this Secret. Overwriting it is safe: the server refuses if the Secret has another
+                // type.
                 Err(error) if error.problem() == Problem::Conflict => {
                     writer
                         .record(async || {

@@ -68,13 +68,13 @@ pub struct Inventory {
     pub hooks: BTreeSet<ObjectId>,
     /// The claims that deleted StatefulSets left behind. The release does not own them.
     pub claims: BTreeSet<ObjectId>,
-    /// The uids of those that the StatefulSets had made themselves.
+    /// The uids of the `claims` that the StatefulSets made themselves.
     pub claim_uids: BTreeSet<String>,
     /// The number of the newest revision.
     pub revision: u32,
     /// Workloads that a run has yet to restart. Once their configuration is written, nothing else would show that.
     pub restarts: BTreeSet<ObjectId>,
-    /// The seals of the objects that were as rendered when a run last ended.
+    /// The seals (see `seal.rs`) of the objects that matched the render when a run last ended.
     pub seals: BTreeSet<String>,
     /// Until an adoption ends, the uid of the Helm record that it takes over.
     pub adopting: Option<String>,
@@ -90,7 +90,7 @@ impl Inventory {
         self.objects.iter().chain(&self.dropped).chain(&self.hooks)
     }
 
-    /// The ConfigMap. It names every key, so that it also serves as a merge patch.
+    /// The inventory as a ConfigMap. Every key is present, so the result also serves as a merge patch.
     pub(super) fn encode(&self, owner: &ReleaseId) -> Value {
         let joined = |parts: BTreeSet<String>| Vec::from_iter(parts).join(",");
         let lines = |all: &BTreeSet<String>| all.iter().flat_map(|line| [line, "\n"]).collect::<String>();

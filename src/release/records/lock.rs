@@ -1,7 +1,7 @@
 //! The right to write to a release.
 //!
 //! The lock is an annotation on the inventory. One conditional write therefore proves that the inventory has not
-//! moved since the plan, takes the lock and records the new objects ahead, and a run that lost the lock cannot
+//! changed since the plan, takes the lock and lists the objects to come. A run that lost the lock cannot
 //! overwrite its successor's inventory.
 
 use std::cell::Cell;
@@ -21,9 +21,10 @@ use crate::cluster::{ApiError, Client, Mode, Partial, Problem, Propagation};
 use crate::object::manifest::{ReleaseId, text};
 
 const ANNOTATION: &str = "waybill.dev/lock";
-/// How long others respect a claim, which is how long a killed run blocks its release.
+/// How long others respect the lock after a renewal, which is how long a killed run blocks its release.
 const LIFETIME: Duration = Duration::from_secs(13);
-/// How long its holder relies on it. The gap covers the server clock's one-second steps and writes in flight.
+/// How long the holder relies on the lock. The gap to `LIFETIME` covers the server clock's one-second steps and writes
+/// in flight.
 const TRUST: Duration = Duration::from_secs(10);
 const RENEWAL: Duration = Duration::from_secs(3);
 
@@ -58,7 +59,8 @@ pub struct Lock<'a> {
 }
 
 impl<'a> Lock<'a> {
-    /// Stores `ahead` and takes the lock, or returns `None` if the inventory is no longer the one that was `seen`.
+    /// Takes the lock and stores `ahead`, the inventory for the duration of the run. Returns `None` if the stored
+    /// inventory is no longer the one that was `seen`.
     pub async fn take(
         writer: &'a Writer<'a>,
         owner: &'a ReleaseId,
@@ -86,7 +88,7 @@ impl<'a> Lock<'a> {
             }
             return Ok(lock.seize(body).await?.then_some(lock));
         }
-        // Only the holder of the lock writes parts, so at first the lists stay as they are.
+        // Only the lock's holder may write parts, so the first write takes the lock and leaves the lists as they are.
         let first = if lock.is_stored() {
             json!({})
         } else {

@@ -81,7 +81,7 @@ pub(super) fn is_part(meta: &Meta, owner: &ReleaseId) -> bool {
     meta.labels.get(LABEL).is_some_and(|name| name == owner.name()) && meta.name.starts_with(&prefix(owner))
 }
 
-/// Named by its content, a new part never overwrites one that the stored inventory still needs.
+/// Names a part by its content, so that a new part never overwrites one that the stored inventory still needs.
 fn name_for(owner: &ReleaseId, key: &str, piece: &str) -> String {
     let digest = Sha256::new().chain_update(key).chain_update(piece).finalize();
     format!("{}{}", prefix(owner), hex::encode(&digest[..10]))

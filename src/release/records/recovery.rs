@@ -14,7 +14,8 @@ pub(super) fn is_blank(record: &StoredInventory) -> bool {
     record.inventory.revision == 0 && record.inventory.all().next().is_none()
 }
 
-/// Lists whatever any revision had. That may be too much, but only what the release still owns is ever deleted.
+/// Builds an inventory of every object in any revision. That may list too much, but only objects that the release still
+/// owns are ever deleted.
 pub(super) async fn recover(
     client: &Client,
     owner: &ReleaseId,

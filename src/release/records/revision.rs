@@ -66,16 +66,16 @@ struct Stored<'a> {
 /// What is known of a revision's generated values.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Basis {
-    /// Helm rendered it.
+    /// Helm rendered the revision, so nothing is known.
     #[default]
     Helm,
-    /// It holds none.
+    /// The revision has no generated values.
     Fixed,
-    /// It may hold some.
+    /// The revision may have generated values.
     Generated,
 }
 
-/// The kind `recorded` comes with a copy of the package, which nothing needs.
+/// The stored form of `Basis`. The kind `recorded` is read as `Generated`, and its copy of the package is ignored.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct StoredBasis {
@@ -104,7 +104,7 @@ impl From<StoredObject<'_>> for Object {
 }
 
 impl Revision {
-    /// Tells it from all others, those of an earlier release of the same name too.
+    /// A name that is unique to this revision, even against an earlier release of the same name.
     pub fn name(&self) -> String {
         format!("{}-{:x}", self.number, crate::package::render::fingerprint(&self.seal_key))
     }
@@ -134,7 +134,7 @@ impl Revision {
         Ok(packer.finish()?)
     }
 
-    /// Reads what `encode` wrote, in this or an earlier release.
+    /// Reads what `encode` wrote, in this or an earlier version of waybill.
     pub fn decode(packed: &[u8]) -> Result<Self> {
         #[derive(Deserialize)]
         struct Versioned {

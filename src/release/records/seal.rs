@@ -1,7 +1,8 @@
 //! Seals, which prove an object unchanged from its metadata alone.
 //!
-//! A seal is a digest of what was applied and of the live version that this gave. While both stay the same,
-//! applying again would change nothing. Any edit, by hand or in the package, breaks the seal.
+//! A seal is an HMAC of the applied body, the live object's uid, and its generation or resourceVersion. The inventory
+//! stores the seals. If the next run computes the same seal, applying would change nothing, so it skips the object's
+//! dry run. Any edit, by hand or in the package, gives a different seal.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hmac::{Hmac, KeyInit, Mac};
@@ -11,7 +12,8 @@ use sha2::Sha256;
 
 use crate::object::manifest::{Meta, Object, ObjectId};
 
-/// Lives in a release's revisions. Without it, a reader of the inventory cannot test guesses at a Secret.
+/// The HMAC key of the seals. It is kept in the revision Secrets, so that someone who can read only the inventory
+/// cannot test guesses at a Secret's value.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct SealKey(String);
 
@@ -34,7 +36,7 @@ impl SealKey {
         if self.0.is_empty() && getrandom::fill(&mut random).is_ok() { Self(hex::encode(random)) } else { self }
     }
 
-    /// The seal of `object`, applied, as `live`. `is_custom` says that a CRD defines its kind.
+    /// The seal of `object`, given the `live` metadata after its apply. `is_custom` says that a CRD defines its kind.
     pub fn seal(&self, object: &Object, live: &Meta, is_custom: bool) -> Option<String> {
         let mac = Hmac::<Sha256>::new_from_slice(self.0.as_bytes()).ok().filter(|_| !self.0.is_empty())?;
         let metadata = object.body["metadata"].as_object()?;

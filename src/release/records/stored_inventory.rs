@@ -58,7 +58,8 @@ impl StoredInventory {
         Ok(concurrently(listed.context("listing releases")?, complete).await.into_iter().flatten().collect())
     }
 
-    /// A run deletes the old parts once it has stored the new inventory, which is then the one to read.
+    /// Reads an inventory's parts and decodes it. If a concurrent run has replaced the parts, starts over with the
+    /// newer inventory.
     async fn complete(client: &Client, owner: &ReleaseId, mut stored: Value) -> Result<Option<Self>> {
         let unusable = || format!("{} is not an inventory that can be used", owner.inventory_id());
         loop {

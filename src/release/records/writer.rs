@@ -1,9 +1,9 @@
 //! Gets a run's writes past the release's own webhook while that cannot be called.
 //!
-//! A webhook that checks Secrets or Deployments would otherwise block the very run that starts, repairs or removes
-//! it. Only once it has failed, its `objectSelector` is made to leave out what this release writes, until the stage
-//! or the run ends. A first install writes the same objects before the webhook exists. The change is applied under
-//! the release's field manager, so the next apply removes it if the run is killed.
+//! A webhook that checks Secrets or Deployments would otherwise block the very run that starts, repairs or removes it.
+//! After a call to the webhook has failed, its `objectSelector` is narrowed to skip the release's objects until the
+//! stage ends, or its records until the run ends. A first install writes the same objects before the webhook exists.
+//! The change is applied under the release's field manager, so the next apply removes it if the run is killed.
 
 use std::collections::BTreeMap;
 
@@ -19,7 +19,7 @@ use crate::cluster::{
 use crate::object::fields;
 use crate::object::manifest::{APPLYSET_LABEL, ReleaseId, items, text};
 
-/// What a webhook is made to leave out.
+/// Which writes a webhook is told to skip.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Exempt {
     /// The inventory, the revisions, the generated values and Helm's records.
@@ -39,7 +39,7 @@ pub struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    /// For a release that has, or is about to have, the objects in `inventory`.
+    /// A writer for a release that has, or is about to have, the objects in `inventory`.
     pub fn new(client: &'a Client, owner: &'a ReleaseId, inventory: &Inventory) -> Self {
         let configurations = inventory.all().filter(|id| id.is_webhook_configuration()).map(|id| {
             Collection::new(&id.group, "v1", &format!("{}s", id.kind.to_lowercase()), "").named(&id.name).urgent()
@@ -67,7 +67,7 @@ impl<'a> Writer<'a> {
         outcome
     }
 
-    /// Tells whether the release has a webhook of this name.
+    /// Makes the webhook of this name skip `what`. Returns whether the release has such a webhook and may edit it.
     async fn exempt(&self, name: &str, what: Exempt) -> Result<bool, ApiError> {
         let (mut changed, mut is_ours) = (self.changed.lock().await, false);
         for (index, at) in self.configurations.iter().enumerate() {
@@ -103,7 +103,8 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    /// Tells whether the release had applied a selector, or `None` if the webhook or its selector is not the release's.
+    /// Edits a webhook's `objectSelector`. Returns whether the release had applied one before, or `None` if the webhook
+    /// or its selector is not the release's.
     async fn edit_selector(
         &self,
         at: &Location,

@@ -1,4 +1,4 @@
-//! Digests with the key that a release has in the cluster.
+//! Adds configuration digests to pod templates, using the HMAC key that the release keeps in a Secret.
 
 use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -8,7 +8,7 @@ use crate::cluster::{Client, Collection};
 use crate::object::manifest::{Object, ReleaseId, text};
 use crate::object::rollout::{key_id, key_secret, needs_key, stamp};
 
-/// Turns a rendered or stored set into the one that is applied: with digests, and the Secret of their key.
+/// Adds the configuration digests to a rendered or stored set, and the Secret with their key if one is needed.
 pub async fn stamp_for_cluster(client: &Client, owner: &ReleaseId, objects: &mut Vec<Object>) -> Result<()> {
     let key = if needs_key(objects).is_empty() { None } else { Some(stored_or_new_key(client, owner).await?) };
     stamp(objects, key.as_deref());

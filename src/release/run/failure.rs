@@ -1,6 +1,6 @@
 //! A run that failed after it had begun to write, and what was done about that.
 
-/// Such a failure.
+/// The error of a run that failed after it had begun to write.
 #[derive(Debug, thiserror::Error)]
 #[error("{cause:#}")]
 pub struct Stopped {
@@ -15,23 +15,23 @@ pub struct Stopped {
 pub enum Aftermath {
     /// The inventory lists every object, so the same run can be repeated.
     SafeToRepeat,
-    /// It was to be undone, but it was interrupted or had lost its lock.
+    /// An undo was requested, but the run was interrupted or had lost its lock.
     NotUndone,
-    /// It was undone.
+    /// The run was undone.
     Undone(Undone),
-    /// Undoing it failed too.
+    /// The undo failed too.
     UndoFailed(anyhow::Error),
 }
 
 /// What an undo did.
 #[derive(Debug)]
 pub struct Undone {
-    /// The revision that it went back to. Without one, it uninstalled the release.
+    /// The revision that was restored. `None` means that the release was uninstalled.
     pub revision: Option<u32>,
     /// Whether the CRDs stayed as they were, since going back would have been refused.
     pub kept_crds: bool,
-    /// How many objects it kept.
+    /// How many objects the undo left in the cluster.
     pub kept: usize,
-    /// How many objects that the run had taken over it gave back.
+    /// How many adopted objects were returned to their previous managers.
     pub given_back: usize,
 }

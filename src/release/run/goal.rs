@@ -1,4 +1,4 @@
-//! From what the user asked for, and what the release has been, to the desired set.
+//! Builds the desired set from the user's goal and the release's records.
 
 use std::collections::HashSet;
 
@@ -20,7 +20,7 @@ pub enum Goal<'a> {
     Package(&'a Loaded, PackageOptions),
     /// The set of an earlier revision.
     Rollback {
-        /// Which, or else the last deployed one before the newest.
+        /// The revision to restore. By default, the last deployed one before the newest.
         revision: Option<u32>,
         /// Whether its CRDs go back too.
         with_crds: bool,
@@ -41,12 +41,12 @@ pub enum Goal<'a> {
 #[error("Helm manages release {:?} in namespace {:?}", .owner.name(), .owner.namespace())]
 pub struct ManagedByHelm {
     pub owner: ReleaseId,
-    /// Whether the run could take it over.
+    /// Whether the run applies a package, and so could take the release over.
     pub is_deployment: bool,
     pub(super) unfinished: Option<UnfinishedAdoption>,
 }
 
-/// An adoption that a run began, of a release that Helm has not touched since.
+/// An adoption that was interrupted, of a release that Helm has not touched since.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct UnfinishedAdoption {
     pub with_crds: bool,
@@ -73,7 +73,7 @@ impl Run<'_> {
             Goal::Test => self.only_hooks(records, Operation::Test).await?,
             Goal::Nothing => self.only_hooks(records, Operation::Uninstall).await?,
         };
-        // A chart may render such a Secret only once, and nothing would bring it back.
+        // A chart may render a hook Secret only once, so keep it: after a prune nothing would bring it back.
         let hooks = records.record.iter().flat_map(|record| &record.inventory.hooks);
         desired.finished_hooks.extend(hooks.filter(|id| id.is_secret() && !self.policy.uninstall).cloned());
         super::digest_key::stamp_for_cluster(self.session.client, self.owner, &mut desired.objects).await?;
@@ -103,7 +103,7 @@ impl Run<'_> {
     pub(super) async fn adopted(&self, catalog: &Catalog, records: &Records, with_crds: bool) -> Result<Desired> {
         let (client, owner) = (self.session.client, self.owner);
         if !records.helm.is_live() {
-            // The records are retired last, so all that can be missing is the final write.
+            // Helm's records are retired last, so only the adoption's final write can be missing.
             let adopted = records.history.latest().filter(|latest| latest.is_adoption);
             let adopted = adopted.with_context(|| {
                 format!("Helm has no release {:?} in namespace {:?}", owner.name(), owner.namespace())
@@ -144,12 +144,13 @@ impl Run<'_> {
         if inventory.adopting.as_deref() != records.helm.newest() {
             return None;
         }
-        // It must take no more than the interrupted run set out to.
+        // Adopt no more than the interrupted run set out to.
         let all = as_served(self.adopted(catalog, records, true).await.ok()?, catalog).ok()?.objects;
         Some(UnfinishedAdoption { with_crds: all.iter().all(|object| inventory.objects.contains(&object.id)) })
     }
 
-    /// A preview cannot finish the adoption, so it counts as the release's what the adoption would take.
+    /// The desired state for previewing an uninstall after an interrupted adoption. A preview cannot finish the
+    /// adoption, so it treats the objects to adopt as owned already.
     async fn uninstalled_once_adopted(
         &self,
         catalog: &Catalog,
@@ -186,7 +187,8 @@ impl Run<'_> {
     }
 }
 
-/// Helm's record may name versions and kinds that the cluster has since stopped serving.
+/// Moves adopted objects to a served version, and drops those whose kind is gone. Helm's record may be older than the
+/// cluster's APIs.
 fn as_served(mut adoption: Desired, catalog: &Catalog) -> Result<Desired> {
     for mut object in std::mem::take(&mut adoption.objects) {
         let Some(served) = catalog.find(&object.id.group_kind())? else { continue };

@@ -1,4 +1,7 @@
 //! One run from end to end: read, render, observe, plan, and then show or execute.
+//!
+//! `Run::attempt` is the main loop. Only `execute` writes, and only it takes the release's lock. The inventory, which
+//! the code calls `record`, is the ConfigMap that lists the release's objects and carries that lock.
 
 mod digest_key;
 mod failure;
@@ -25,26 +28,26 @@ use crate::release::progress::Awaited;
 use crate::release::progress::Progress;
 use crate::release::records::{History, Records, StoredInventory};
 
-/// How often a run that was overtaken halfway is planned again.
+/// How often a run is planned again after someone else changed one of its objects halfway.
 const MOST_STOPS: u32 = 8;
 
 /// What is done with the plan.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
-    /// Only look at it, with this much detail.
+    /// Write nothing, and read the cluster in this much detail.
     Preview(Detail),
-    /// Carry it out.
+    /// Carry the plan out.
     Execute,
 }
 
-/// A release and the means allowed.
+/// One operation on one release, such as an apply, a diff or an uninstall.
 #[derive(Clone, Copy)]
 pub struct Run<'a> {
     /// The cluster, the printer and the limits.
     pub session: &'a Session<'a>,
     /// The release.
     pub owner: &'a ReleaseId,
-    /// What it should become.
+    /// What the release should become.
     pub goal: Goal<'a>,
     /// What may be done.
     pub policy: &'a Policy,
@@ -52,16 +55,16 @@ pub struct Run<'a> {
     pub purpose: Purpose,
 }
 
-/// What outlasts the attempts of one run.
+/// State that the attempts of one run share.
 #[derive(Default)]
 struct State {
-    /// The cluster as the first plan that was carried out found it, for an undo.
+    /// The cluster before the run's first write, for an undo.
     found: RefCell<Option<PriorState>>,
     holds_lock: Cell<bool>,
 }
 
 impl Run<'_> {
-    /// Plans the run and, unless it is a preview, carries it out. `conclude` sees the plan that counted.
+    /// Plans the run and, unless it is a preview, carries it out. Returns what `conclude` makes of the final plan.
     pub async fn run<T>(&self, conclude: impl Fn(&Plan<'_>) -> T) -> Result<T> {
         let session = &Session { client: &self.session.client.for_release(), ..self.session.clone() };
         let (run, state) = (Run { session, ..*self }, State::default());
@@ -69,7 +72,7 @@ impl Run<'_> {
         loop {
             tokio::select! {
                 biased;
-                // The executor has to free the lock first.
+                // While the executor holds the lock it handles the interrupt itself, so that it can free the lock.
                 () = session.interrupt.notified() => ensure!(state.holds_lock.get(), "interrupted"),
                 outcome = &mut work => return outcome,
             }
@@ -97,7 +100,8 @@ impl Run<'_> {
         Err(Stopped { cause, aftermath }.into())
     }
 
-    /// Only what is the release's can be deleted. If the run may adopt first, tells whether with the chart's `crds/`.
+    /// Decides whether to adopt Helm's release first, since a run can delete only what the release owns. Returns `None`
+    /// for no, or else whether to adopt the chart's `crds/` too.
     async fn adoption_needed(&self, helm: &ManagedByHelm, state: &State) -> Result<Option<bool>> {
         match (self.goal, helm.unfinished) {
             (Goal::Package(_, options), _) if self.policy.take_ownership => {
@@ -132,7 +136,7 @@ impl Run<'_> {
         let revision = History::read(client, self.owner).await?.last_deployed().map(|deployed| deployed.number);
         let (kept, kept_crds) = match revision {
             Some(_) => match undo(Goal::Rollback { revision, with_crds: true }, &policy).await {
-                // The workloads must still go back where a CRD cannot.
+                // If the CRDs cannot be rolled back, still roll back everything else.
                 Err(error) if error.is::<Refusals>() => {
                     (undo(Goal::Rollback { revision, with_crds: false }, &policy).await.map_err(|_| error)?, true)
                 }
@@ -143,7 +147,11 @@ impl Run<'_> {
         Ok(Undone { revision, kept_crds, kept, given_back })
     }
 
-    /// Plans without the lock, and again whenever another run got in between.
+    /// The main loop: read the records, build the desired set, observe the cluster, plan, and execute.
+    ///
+    /// Planning takes no lock. The loop starts over after waiting for another run's lock or for a terminating object,
+    /// when another run has changed the inventory, and when someone changed an object during execution. `stops` counts
+    /// only the last case, in which this run may have written already.
     async fn attempt<T>(&self, conclude: &dyn Fn(&Plan<'_>) -> T, state: &State) -> Result<T> {
         let Session { client, report, timeout, .. } = *self.session;
         let (mut deadline, mut stops) = (Instant::now() + timeout, 0);
@@ -217,7 +225,8 @@ impl Run<'_> {
         bail!("timed out waiting for {awaited}\nNothing was changed.")
     }
 
-    /// The server accepts an apply to an object that is being deleted, and then deletes it all the same.
+    /// Waits until desired objects that are terminating are gone, and returns whether there were any. The server would
+    /// accept an apply to such an object, and then delete it all the same.
     async fn await_terminating(&self, observed: &Observed<'_>, deadline: Instant) -> Result<bool> {
         let mut waited = false;
         for dry_run in &observed.dry_runs {
@@ -231,7 +240,8 @@ impl Run<'_> {
     }
 }
 
-/// A refusal may rest on a state that another run had half written.
+/// Whether the inventory has changed since it was `seen`. If so, an error or a refusal may come from another run's
+/// half-written state.
 async fn has_moved(client: &Client, owner: &ReleaseId, seen: Option<&StoredInventory>) -> bool {
     let version = |record: Option<&StoredInventory>| record.and_then(|record| record.version.clone());
     StoredInventory::read(client, owner).await.is_ok_and(|now| version(now.as_ref()) != version(seen))

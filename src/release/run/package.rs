@@ -31,14 +31,14 @@ pub struct PackageOptions {
 /// What becomes of the previous revision's values.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Reuse {
-    /// They are forgotten.
+    /// The previous values are ignored.
     #[default]
     Never,
-    /// They stand in if no values are given.
+    /// The previous values are used if none are given.
     IfNoneGiven,
-    /// The given values go over them.
+    /// The given values are merged over the previous ones.
     Given,
-    /// The same, and the previous chart's defaults stay too.
+    /// The given values are merged over the previous ones, and the previous chart's defaults stay too.
     GivenAndDefaults,
 }
 
@@ -67,7 +67,7 @@ impl Run<'_> {
             Advice::Upgrade.error(format!("release {release:?} exists already"))
         );
 
-        // The values of a run that failed may be why it did.
+        // Reuse the last deployed values, since those of a failed run may be why it failed.
         let deployed = match history.last_deployed().filter(|_| !succeeded && options.reuse != Reuse::Never) {
             Some(deployed) => Some(history.load(client, deployed.number).await?),
             None => None,

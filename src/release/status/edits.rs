@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::object::fields;
 use crate::object::manifest::{HOUSEKEEPER, ReleaseId, text};
 
-/// What these add is how Kubernetes works, and nobody's edit.
+/// Field managers whose additions are normal Kubernetes behaviour, and not edits.
 const CONTROL_PLANE: &[&str] = &["kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "k3s"];
 
 /// The paths at which two states of an object differ.

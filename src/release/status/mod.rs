@@ -36,7 +36,7 @@ pub struct Findings {
 /// One object of the set.
 #[derive(Serialize)]
 pub struct ObjectStatus {
-    /// Which.
+    /// The object's identity.
     #[serde(flatten)]
     pub id: ObjectId,
     /// `ready`, `progressing`, `behind`, `failed`, `missing` or `unknown`.
@@ -54,7 +54,7 @@ pub struct ObjectStatus {
 pub struct Drift {
     /// The paths that differ.
     pub fields: Vec<String>,
-    /// Who set them. A removal leaves no name behind.
+    /// The field managers that set those paths. A removed field has none.
     pub managers: Vec<String>,
 }
 
@@ -80,7 +80,7 @@ pub struct Warning {
 
 type Live<'a> = HashMap<&'a ObjectId, Result<Value, ApiError>>;
 
-/// Examines the objects of a record. Those that `stored` holds are compared with it. It takes no lock.
+/// Examines the objects of an inventory, and compares them with the `stored` revision. It takes no lock.
 pub async fn examine(client: &Client, catalog: &Catalog, record: &StoredInventory, stored: &Desired) -> Findings {
     let client = &client.for_release();
     client.conceal(stored.redactor());

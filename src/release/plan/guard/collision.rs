@@ -7,7 +7,7 @@ use crate::object::manifest::{Object, ObjectId, items};
 use crate::release::plan::Reason;
 use crate::release::plan::{Refusal, Removal};
 
-/// The pruned objects that stand in the way of `object`, which the server refused so.
+/// The pruned objects that hold a port, address or host of `object`, if `error` can be caused by that.
 pub fn rivals<'a>(object: &Object, error: &ApiError, pruned: &[&Removal<'a>]) -> Vec<&'a ObjectId> {
     if !error.is_about_allocation() && error.problem() != Problem::Denied {
         return Vec::new();

@@ -51,7 +51,8 @@ pub fn check<'a>(
     Err(Refusal::new(Reason::InvalidatesResources { crd: id.clone(), resources }).naming(lines))
 }
 
-/// An operator writes its status anew, unless a value of the wrong type keeps it from reading the resource at all.
+/// Whether a violation is in the status, which the operator rewrites. A wrong type does not count, since it keeps the
+/// operator from reading the resource at all.
 fn is_status(violation: &Violation) -> bool {
     violation.path.split(['.', '[']).next() == Some("status") && violation.fault != Fault::Type
 }

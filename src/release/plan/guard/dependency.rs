@@ -64,13 +64,13 @@ impl<'a> Changes<'a> {
         self.gatekeepers.iter().any(|object| object.id.kind.starts_with("Mutating"))
     }
 
-    /// `None` if nothing in this run could change the server's mind.
+    /// When to retry a rejected object, or `None` if nothing in this run could change the server's answer.
     pub fn excuse(&self, dry_run: &DryRun<'_>, error: &ApiError, crd_changes: bool) -> Option<Wait> {
         let object = &*dry_run.object;
         let excused = match error.problem() {
             _ if !error.is_from_server() => false,
             Problem::WebhookUnavailable if error.is_about_dry_run() => true,
-            // It could be the very backend that is being repaired, so the write will go past the webhook.
+            // This object could be the webhook's own backend, so the write will bypass the webhook.
             _ if object.stage() < Stage::CustomResources
                 && error.unavailable_webhook().is_some_and(|name| self.own_webhooks.contains(&name)) =>
             {

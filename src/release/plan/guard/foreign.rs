@@ -59,7 +59,7 @@ pub fn is_foreign(intent: Intent<'_>, one: &Contained, owner_graph: &OwnerGraph,
     !Records::includes(&one.id, &one.meta, intent.owner) && !owner_graph.goes_with(&one.meta.uid, roots)
 }
 
-/// Whether the run may destroy such objects along with this CRD or Namespace.
+/// Whether the run may destroy other people's objects along with this CRD or Namespace.
 pub fn may_destroy(intent: Intent<'_>, container: &ObjectId) -> bool {
     if container.is_crd() { intent.policy.delete_foreign } else { intent.policy.with_namespaces }
 }

@@ -35,11 +35,11 @@ pub fn check(intent: Intent<'_>, dry_run: &DryRun<'_>, error: &ApiError) -> Resu
     if is_stateful && !keeps_pods && owns_claims && !intent.policy.with_volumes {
         return Err(refusal(Reason::RecreateDeletesClaims));
     }
-    // What an operator made for a resource may include claims.
+    // A custom resource's dependents are kept, since they may include claims.
     Ok(Action::Recreate { keep_dependents: keeps_pods || Stage::of(id) == Stage::CustomResources })
 }
 
-/// For a StatefulSet the server lists the fields that may change, and not the one that did.
+/// Names the immutable fields that changed. For a StatefulSet the server lists only the fields that may change.
 fn cause(dry_run: &DryRun<'_>, error: &ApiError) -> String {
     let fixed = ["selector", "serviceName", "podManagementPolicy", "volumeClaimTemplates"];
     let differs = |field: &&&str| {

@@ -22,7 +22,7 @@ pub struct LeftBehind<'a> {
     pub is_made: bool,
 }
 
-/// `doomed` are the objects that this run deletes.
+/// Finds the claims that deleted StatefulSets leave behind. `doomed` are the objects that this run deletes.
 pub fn find<'a>(doomed: &[&'a Dropped], before: Option<&Inventory>, surplus: &'a Surplus) -> Vec<LeftBehind<'a>> {
     let sets = doomed.iter().filter_map(|one| Some((*one, Mounts::of(&one.id, one.content.as_ref()?))));
     let sets = Vec::from_iter(sets);
@@ -111,7 +111,7 @@ pub fn resized(dry_run: &DryRun<'_>) -> Vec<ObjectId> {
 
 /// The numbers of a StatefulSet's pods.
 pub fn ordinals(spec: &Value) -> std::ops::Range<u64> {
-    /// No cluster runs more.
+    /// Kubernetes' supported limit of pods in a cluster.
     const MOST_PODS: u64 = 150_000;
     let start = spec["ordinals"]["start"].as_u64().unwrap_or(0);
     start..start + spec["replicas"].as_u64().unwrap_or(1).min(MOST_PODS)

@@ -1,4 +1,5 @@
-//! A CRD that left the set may only have moved to another release, so nobody is told to delete it.
+//! A CRD that left the set may have moved to another release, or been skipped. It then stays, with no advice to delete
+//! it.
 
 use super::Decision;
 use crate::object::manifest::Meta;

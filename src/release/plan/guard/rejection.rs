@@ -5,13 +5,13 @@ use crate::object::manifest::{Object, ObjectId};
 use crate::release::plan::Reason;
 use crate::release::plan::Refusal;
 
-/// For an object that failed its dry run.
+/// The refusal for an object that failed its dry run.
 pub fn of_write(object: &Object, error: &ApiError) -> Refusal {
     let line = [format!("{} ({}): {}", object.id, object.source, error.cause())];
     shared_cause(&object.id, error).unwrap_or_else(|| Refusal::new(Reason::Rejected).naming(line))
 }
 
-/// For a check that had to pass before a deletion, and could not run.
+/// The refusal for a check that had to pass before a deletion, and could not run.
 pub fn of_check(id: &ObjectId, error: &ApiError) -> Refusal {
     shared_cause(id, error)
         .unwrap_or_else(|| Refusal::new(Reason::DeletionUnchecked).naming([format!("{id}: {}", error.cause())]))

@@ -1,4 +1,4 @@
-//! A dry run stops short of the store, whose limit on an object's size is a setting that no API tells.
+//! Warns of objects that may be too large for etcd. A dry run does not reach etcd, and no API reports its limit.
 
 use crate::object::manifest::Object;
 use crate::release::plan::Warning;
@@ -7,7 +7,7 @@ use crate::release::plan::Warning;
 const USUAL_LIMIT: usize = 1536 * 1024;
 
 pub fn warning(object: &Object) -> Option<Warning> {
-    // The dry run holds these to a lower limit, and JSON overstates their size.
+    // The dry run checks Secrets and ConfigMaps against a lower limit, and JSON overstates their size.
     if object.id.is_secret() || object.id.is("", "ConfigMap") {
         return None;
     }

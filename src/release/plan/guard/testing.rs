@@ -18,7 +18,7 @@ pub struct Asked {
 }
 
 impl Asked {
-    /// It prunes, and has whatever else `allow` sets.
+    /// A request that prunes, with whatever else `allow` sets.
     pub fn with(allow: impl FnOnce(&mut Policy)) -> Self {
         let mut policy = Policy { prune: true, ..Policy::default() };
         allow(&mut policy);
@@ -48,14 +48,14 @@ pub fn crd() -> Object {
     object("CustomResourceDefinition.apiextensions.k8s.io", "widgets.example.com", json!({"spec": {}}))
 }
 
-/// Its uid is its name, and so are the uids of its `owners`.
+/// Metadata whose uid is its name. `owners` are uids too.
 pub fn meta(name: &str, managers: &[&str], owners: &[&str]) -> Meta {
     let managers = Value::from_iter(managers.iter().map(|manager| json!({"manager": manager})));
     let owners = Value::from_iter(owners.iter().map(|uid| json!({"uid": uid})));
     Meta::of(&json!({"metadata": {"name": name, "uid": name, "managedFields": managers, "ownerReferences": owners}}))
 }
 
-/// For an object that is live, with this content and these managers.
+/// The dry run of an object that is live, with this content and these managers.
 pub fn over<'a>(object: &'a Object, before: Value, managers: &[&str]) -> DryRun<'a> {
     let live = Some(meta(&object.id.name, managers, &[]));
     DryRun { live, before: Some(before), after: Some(object.body.clone()), ..DryRun::untried(object) }

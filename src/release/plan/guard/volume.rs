@@ -24,7 +24,7 @@ pub fn has_claims(Object { id, body, .. }: &Object) -> bool {
     id.is_storage() || id.is("apps", "StatefulSet") && !items(&body["spec"]["volumeClaimTemplates"]).is_empty()
 }
 
-/// Something of the release's that stays and holds data, which only its generated passwords may open.
+/// One of the release's objects that stays and holds data, which may be unusable without the generated passwords.
 pub fn staying_data<'a>(
     intent: Intent<'a>,
     present: &[(&'a Dropped, &Meta)],
@@ -59,7 +59,7 @@ pub fn scale_down(intent: Intent<'_>, dry_run: &DryRun<'_>) -> Option<Refusal> {
     (!lost.is_empty()).then(|| Refusal::new(reason).naming(lost))
 }
 
-/// Refuses deletions that would take a Namespace with them, as that of an operator's tenant does.
+/// Refuses deletions that would cascade to a Namespace, such as deleting an operator's tenant resource.
 pub fn namespace_cascades(intent: Intent<'_>, deletions: &Deletions<'_>, surplus: &Surplus) -> Option<Refusal> {
     let deleted = deleted_uids(deletions);
     let lost = surplus
@@ -93,7 +93,8 @@ pub fn cascades(intent: Intent<'_>, deletions: &Deletions<'_>, surplus: &Surplus
     let doomed =
         surplus.namespaces.iter().filter(|namespace| surplus.owner_graph.cascades_to(&namespace.uid, &deleted));
     let doomed = HashSet::<_>::from_iter(doomed.map(|namespace| &namespace.name));
-    // Elsewhere, one claim with an owner that cannot be read would stop every deletion in the cluster.
+    // An unreadable owner counts only in `likely_owners_in`, or one such claim would stop every deletion in the
+    // cluster.
     let is_reached = |VolumeClaim { id, meta, .. }: &VolumeClaim| match ["", &id.namespace]
         .iter()
         .any(|it| surplus.likely_owners_in.contains(*it))

@@ -13,7 +13,7 @@ use crate::release::plan::Reason;
 use crate::release::plan::Refusal;
 use crate::syntax::redact;
 
-/// A shorter text of the user's is part of a value by chance.
+/// A user's value that is shorter than this could appear in a Secret by chance.
 const DISTINCT: usize = 4;
 
 /// What becomes of a live credential.
@@ -21,7 +21,7 @@ const DISTINCT: usize = 4;
 pub enum CredentialAction {
     /// A new one is generated.
     Rotated(Cause),
-    /// The revision that is restored had another.
+    /// The restored revision had a different value.
     RolledBack,
     /// The user's values decide the new one.
     Given,
@@ -57,7 +57,7 @@ pub struct Request<'a> {
     pub targets: &'a [Target],
     /// The user's values.
     pub given: &'a [String],
-    /// Those under a key such as `password`, now and in the previous revision.
+    /// The user's values under a key such as `password`, now and in the previous revision.
     pub secrets: &'a BTreeSet<String>,
     pub previous_secrets: &'a BTreeSet<String>,
     /// Whether the set has live claims, or StatefulSets that make them.
@@ -190,7 +190,7 @@ impl<'a> Compared<'a> {
         });
         let rarer_words = std::cell::LazyCell::new(|| self.rarer_words());
 
-        // Values that rename only a key name another account by it.
+        // If the package is the same and the Secret stays, a renamed key means that the values name another account.
         let is_other_account = is_same_package && !self.change.is_pruned;
         let is_renamed = |lost: &Credential| {
             lost.values
@@ -211,7 +211,7 @@ impl<'a> Compared<'a> {
             let is_succeeded = has_heir
                 || !successors.is_empty() && (lost.is_whole || lost.values.is_empty())
                 || lost.name == 0 && leads[&lost.lead] == 1 && new_leads.contains(&lost.lead);
-            // The same random values, in a hash that other text went into.
+            // The credential is derived anew from the same random values, such as a hash with other text in it.
             let is_rederived =
                 !own.is_empty() && (own.is_subset(&new_values) || !has_fresh) && (is_hash || is_same_package);
             match cause {
