@@ -14,7 +14,7 @@ pub const HIDDEN: &str = "(hidden)";
 
 /// Shorter values, such as `true` and `5432`, turn up everywhere by chance. Hiding those would reveal them.
 const SHORTEST: usize = 6;
-/// A long value is found by its pieces, so that an echo which was cut short is hidden too.
+/// A long value is searched for in pieces of this length, so that a truncated copy is hidden too.
 const PIECE: usize = 64;
 /// A longer value is a file, which nobody puts into a URL.
 const LONGEST_COPY: usize = 8 << 10;
@@ -22,12 +22,12 @@ const LONGEST_COPY: usize = 8 << 10;
 const UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 /// What `urlJoin` escapes in a password.
 const USER_INFO: &AsciiSet = &UNRESERVED.remove(b'$').remove(b'&').remove(b'+').remove(b',').remove(b';').remove(b'=');
-/// What it escapes in a path.
+/// What `urlJoin` escapes in a path.
 const PATH: &AsciiSet = &USER_INFO.remove(b'/').remove(b':').remove(b'@');
 /// What Jinja's `urlencode` escapes.
 const JINJA: &AsciiSet = &UNRESERVED.add(b'~').remove(b'/');
 
-/// Whether a key or some lines speak of a secret, for where no Secret is at hand to tell.
+/// Whether a key or some lines contain a word that suggests a secret. For use where there is no Secret to compare with.
 pub fn is_suggested_by(text: &str) -> bool {
     let text = text.to_ascii_lowercase();
     let words =
@@ -41,7 +41,7 @@ pub struct Redactor {
     values: Vec<String>,
     names: Vec<String>,
     keys: BTreeSet<String>,
-    /// The user's values that no key marks as secret, each after its path.
+    /// The path and value of each user value that no key marks as secret.
     others: Vec<(String, String)>,
     finder: std::cell::OnceCell<Option<AhoCorasick>>,
 }
@@ -52,7 +52,7 @@ impl Redactor {
         self.names.push(name);
     }
 
-    /// Notes a Secret's key, which likewise stays readable.
+    /// Notes a Secret's key, which stays readable even if a secret value repeats it.
     pub fn add_key(&mut self, key: String) {
         self.keys.insert(key);
     }
@@ -81,12 +81,12 @@ impl Redactor {
         finder.as_ref().map_or(text.into(), |finder| replace(finder, text, |_| HIDDEN))
     }
 
-    /// The same for a message from templates. No key tells for sure that a value is harmless, so the user's other
-    /// values are named by their keys, except for words that the `templates` hold themselves.
+    /// Like [`Self::redact`], for a message that templates produced. Any user value may be secret, so those not marked
+    /// as secret are replaced by their keys, except for words that appear in the `templates` themselves.
     pub fn redact_echoes(&self, message: &str, templates: &str) -> String {
         let mut labels = BTreeMap::new();
         for (path, value) in &self.others {
-            // `toYaml` and `indent` keep lines whole, but not what lies between them.
+            // Search line by line too, since `toYaml` and `indent` change the white space between lines.
             let pieces =
                 pieces_of(&BASE64_STANDARD.encode(value), value).into_iter().chain(value.lines().flat_map(pieces));
             let echoed = pieces.filter(|piece| message.contains(piece) && !templates.contains(piece));
@@ -131,7 +131,8 @@ fn pieces_of(encoded: &str, plain: &str) -> Vec<String> {
             let escaped = utf8_percent_encode(plain, set).to_string();
             forms.extend([escaped.replace("%20", "+"), escaped]);
         }
-        // Within a longer text, base64 depends on where the value starts. The characters at its ends are shared.
+        // Inside a longer text, a value's base64 depends on its offset, so try all three. The characters at both ends
+        // also depend on the neighbouring bytes.
         for offset in 0..3 {
             let shifted = BASE64_STANDARD.encode([&"  "[..offset], plain].concat());
             let own = &shifted[(4 * offset).div_ceil(3)..4 * (offset + plain.len()) / 3];
@@ -154,7 +155,7 @@ fn finder<'a>(patterns: impl IntoIterator<Item = &'a String>) -> Option<AhoCoras
     AhoCorasick::builder().kind(Some(AhoCorasickKind::ContiguousNFA)).build(patterns).ok()
 }
 
-/// Pieces that touch or overlap get one label, that of the first.
+/// Replaces each match with its label. Matches that touch or overlap get one label, that of the first.
 fn replace<'a, 'b>(finder: &AhoCorasick, text: &'a str, label: impl Fn(usize) -> &'b str) -> Cow<'a, str> {
     let mut found: Vec<_> = finder.find_overlapping_iter(text).collect();
     found.sort_by_key(|found| (found.start(), Reverse(found.end())));

@@ -16,14 +16,15 @@ const MAX_IMPORT_DEPTH: usize = 64;
 pub struct Dependency {
     /// The chart's own name.
     pub name: String,
-    /// The versions that will do.
+    /// The range of acceptable versions.
     pub version: String,
     /// Where it is fetched from.
     pub repository: String,
     alias: Option<String>,
     condition: String,
     tags: Vec<String>,
-    /// Paths in its values, each with the place in its parent's. An empty place is the top.
+    /// The `import-values`: each a path in the dependency's values and a path in the parent's. An empty path is the
+    /// root.
     pub(super) imports: Vec<(String, String)>,
     /// The whole entry.
     pub(super) fields: Map,

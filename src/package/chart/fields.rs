@@ -9,7 +9,7 @@ use crate::package::values::{self, Map, Number, Value};
 use crate::syntax::gotemplate::fmt::is_printable;
 use crate::syntax::yaml;
 
-/// Those of a chart, of a dependency and of a maintainer.
+/// The known keys of a chart, a dependency and a maintainer.
 const KEYS: &str = "alias annotations apiVersion appVersion condition dependencies deprecated description email enabled \
     home icon import-values keywords kubeVersion maintainers name repository sources tags type url version";
 
@@ -27,7 +27,7 @@ pub(super) fn read(file: &File) -> Result<Map> {
     Ok(fields)
 }
 
-/// Of two spellings, the one that sorts last counts.
+/// Gives known keys their usual case. Of two spellings of one key, the one that sorts last wins.
 fn with_usual_keys(fields: Map) -> Map {
     let mut spelled = IndexMap::<CompactString, (CompactString, Value)>::new();
     for (key, value) in fields {

@@ -8,13 +8,13 @@ use super::{base_name, is_hidden};
 use crate::package::source::{File, Pattern};
 
 pub(super) const FILE: &str = ".helmignore";
-/// Each rule is held against each file.
+/// Limits the number of rules, since each is matched against each file.
 const MAX_RULES: usize = 1000;
 
 /// A line of `.helmignore`.
 struct Rule {
     pattern: Pattern,
-    /// Whether it is held against the whole path, and not the last name.
+    /// Whether the pattern is matched against the whole path rather than only the file name.
     anchored: bool,
     folders_only: bool,
     /// Unlike in `.gitignore`, `!x` ignores everything that is not `x`.
@@ -69,7 +69,7 @@ impl<'a> Ignore<'a> {
     }
 }
 
-/// The file of rules and its target, if it is a link out of the folder.
+/// The name and target of `.helmignore`, if it is a symlink that leads out of the folder.
 pub(super) fn escape(root: &Path) -> Option<(String, PathBuf)> {
     let target = root.join(FILE).canonicalize().ok()?;
     (!target.starts_with(root.canonicalize().ok()?)).then(|| (FILE.into(), target))

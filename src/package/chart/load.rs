@@ -20,7 +20,7 @@ impl Package {
         Self::load_with(path, |_| {})
     }
 
-    /// The same, and `listed` sees a chart's files before its values are read.
+    /// Like [`Self::load`], but calls `listed` with a chart's files before its values are read.
     pub fn load_with(path: &Path, listed: impl Fn(&[File])) -> Result<Self> {
         let limit = &ReadLimit::default();
         let chart = |files: Vec<File>| {
@@ -45,7 +45,7 @@ impl Package {
         let warnings = describe_escapes(escapes);
         match if is_chart { chart(files) } else { Self::plain_folder(files) } {
             Ok(package) => Ok(Self { warnings, ..package }),
-            // The fault may lie in a file outside, and show some of it.
+            // Add the warnings, since the error may come from a file outside the folder and quote some of it.
             Err(error) => Err(warnings.into_iter().take(3).fold(error, anyhow::Error::context)),
         }
     }
@@ -118,7 +118,7 @@ impl Package {
 pub(super) fn read_chart_folder(path: &Path, limit: &ReadLimit) -> Result<Folder> {
     let ignore = ignore::Ignore::read(path)?;
     let mut folder = source::read_folder(path, limit, &|name, is_folder| ignore.admits(name, is_folder))?;
-    // The rules were read even if they leave themselves out.
+    // `.helmignore` was read even if it ignores itself, so a link out of the folder is still reported.
     if !ignore.admits(ignore::FILE, false) {
         folder.escapes.extend(ignore::escape(path));
     }

@@ -17,9 +17,9 @@ use crate::syntax::yaml;
 /// What replaces the versions in `Chart.yaml`.
 #[derive(Clone, Debug, Default)]
 pub struct Versions {
-    /// The chart's own.
+    /// The chart's `version`.
     pub chart: Option<String>,
-    /// That of what it installs.
+    /// The chart's `appVersion`.
     pub app: Option<String>,
 }
 
@@ -75,7 +75,7 @@ impl Versions {
     }
 }
 
-/// `package .` leaves its archive in the chart, and the next one must not swallow it.
+/// Whether `path` is an archive of this chart. `package .` leaves one in the folder, and the next run must not pack it.
 fn is_archive_of(name: &str, path: &str) -> bool {
     let version = || path.strip_prefix(name)?.strip_prefix('-')?.strip_suffix(".tgz");
     version().is_some_and(|version| Version::parse(version).is_ok())

@@ -22,7 +22,7 @@ pub struct Chart<'p> {
     pub name: &'p str,
     /// Such as `redis/charts/common`.
     pub path: String,
-    /// The enabled ones.
+    /// The enabled subcharts.
     pub subcharts: Vec<Chart<'p>>,
     dependencies: Vec<&'p Dependency>,
     defaults: Cow<'p, Map>,
@@ -125,7 +125,8 @@ impl<'p> Chart<'p> {
         Self::unresolved(package, name, self.path_of(&format!("charts/{name}")))
     }
 
-    /// A subchart appears once for each entry that it meets, or once as it is if it meets none.
+    /// Adds each subchart once for every dependency entry that it matches, or once under its own name if it matches
+    /// none.
     fn apply_aliases(&mut self) {
         let available = &self.package.subcharts;
         let listed: Vec<_> = (self.dependencies.iter())
@@ -155,7 +156,7 @@ impl<'p> Chart<'p> {
         }
     }
 
-    /// A chart that lists dependencies takes their defaults, and what it imports from them, among its own.
+    /// Merges the defaults of a chart's dependencies, and their `import-values`, into the chart's own defaults.
     fn import_values(&mut self, room: &mut SizeLimit) -> Result<()> {
         self.subcharts.iter_mut().try_for_each(|chart| chart.import_values(room))?;
         if self.dependencies.is_empty() {
@@ -188,7 +189,7 @@ fn total(package: &Package, size: &dyn Fn(&Package) -> usize) -> usize {
     })
 }
 
-/// Without conditions and tags, the values need not be worked out twice.
+/// Whether conditions or tags can disable a subchart. If not, the values need to be merged only once.
 fn has_switches(package: &Package, given: &Map) -> bool {
     given.contains_key("tags")
         || package.defaults.contains_key("tags")

@@ -59,7 +59,8 @@ fn is_wanted(hook: &Hook, consumer: Option<Consumer>) -> bool {
     }
 }
 
-/// Argo CD deletes a hook before each sync, whatever its sync options. A package may still ask for that.
+/// Whether Argo CD would destroy the hook's data: it deletes a hook before each sync, whatever the sync options. False
+/// if the package asks for the deletion.
 fn would_lose_data(hook: &Hook) -> bool {
     let is_meant_to_go = hook.asks_for(Cleanup::Succeeded) || hook.object.annotation(ARGO_HOOK).is_some();
     hook.object.id.holds_data() && hook.deploys() && !is_meant_to_go
@@ -90,7 +91,7 @@ fn for_argo(object: &mut Object, protected: bool) {
 fn for_flux(object: &mut Object, protected: bool) {
     let is_task =
         object.id.is("batch", "Job") || (object.id.is("", "Pod") && object.annotation(HOOK_ANNOTATION).is_some());
-    // A schema's patterns and descriptions may look like variables.
+    // A CRD's patterns and descriptions may look like variables that Flux would substitute.
     let marks = [
         (protected, "prune", "disabled"),
         (is_task, "force", "enabled"),

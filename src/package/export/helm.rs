@@ -27,7 +27,7 @@ pub struct Selection {
     pub crds: bool,
     /// Hooks.
     pub hooks: bool,
-    /// Test hooks, if hooks are.
+    /// Test hooks, if `hooks` is set too.
     pub tests: bool,
     /// If not empty, only what comes from the templates that match these patterns.
     pub only: Vec<String>,
@@ -69,7 +69,7 @@ pub fn entries<'a>(rendering: &'a Rendering, selection: &Selection) -> Result<Ve
     if selection.only.is_empty() { Ok(entries) } else { only(&entries, &selection.only) }
 }
 
-/// The selected documents of one template, each after what it is sorted by: whether it is a hook, and its kind.
+/// The selected documents of one template, each with its sort key: whether it is a hook, and its kind.
 fn ranked_entries<'a>(Piece { source, content }: &'a Piece, selection: &Selection) -> Result<Vec<(Rank, Entry<'a>)>> {
     let mut ranked = Vec::new();
     let mut add = |entry: Entry<'a>, kind: &str, hook: Option<&str>| {

@@ -17,9 +17,9 @@ pub fn to_yaml<'a>(objects: impl IntoIterator<Item = &'a Object>) -> String {
     text
 }
 
-/// The same text, in parts that two cores write.
+/// The text of [`to_yaml`], in parts that are written on two cores.
 pub fn to_yaml_each(objects: &[Object]) -> Result<Vec<String>> {
-    // About what such objects come to. To measure them would take as long as to write them.
+    // Rough sizes in bytes. Measuring the objects would take as long as writing them.
     let size = |object: &Object| if object.id.is_crd() { 32 << 10 } else { 1 << 10 };
     let parts: Vec<_> = objects.chunks(objects.len() / 256 + 1).collect();
     parallel::try_map(&parts, objects.iter().map(size).sum(), |part| Ok(to_yaml(*part)))

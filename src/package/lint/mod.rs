@@ -22,7 +22,7 @@ use crate::syntax::semver::Version;
 pub enum Finding {
     /// The package cannot be applied as it is.
     Error(anyhow::Error),
-    /// It can, but deserves a look.
+    /// The package can be applied, but something deserves a look.
     Warning(anyhow::Error),
 }
 

@@ -3,7 +3,8 @@
 use super::Finding;
 use crate::object::manifest::{Object, text};
 
-/// The API version, its kinds (none for all), the minor releases that deprecated and removed them, and their heir.
+/// Each entry: an API version, its kinds (empty for all), the minor releases that deprecated and removed it, and its
+/// replacement.
 const RETIRED: &[(&str, &str, u64, Option<u64>, &str)] = &[
     ("v1", "ComponentStatus", 19, None, ""),
     ("v1", "Endpoints", 33, None, "discovery.k8s.io/v1 EndpointSlice"),
@@ -64,14 +65,14 @@ const RETIRED: &[(&str, &str, u64, Option<u64>, &str)] = &[
     ("storage.k8s.io/v1beta1", "VolumeAttributesClass", 34, Some(37), "storage.k8s.io/v1"),
 ];
 
-/// Heirs that came later than the deprecation: the release that brought them, and what to use until then.
+/// Replacements that arrived after the deprecation, with the minor release that added them and what to use until then.
 const LATECOMERS: &[(&str, u64, &str)] = &[
     ("autoscaling/v2", 23, "autoscaling/v2beta2"),
     ("flowcontrol.apiserver.k8s.io/v1", 26, "flowcontrol.apiserver.k8s.io/v1beta2"),
     ("flowcontrol.apiserver.k8s.io/v1", 29, "flowcontrol.apiserver.k8s.io/v1beta3"),
 ];
 
-/// What Kubernetes 1.`minor` has against the object's API version.
+/// A finding if the object's API version is deprecated or removed in Kubernetes 1.`minor`.
 pub(super) fn check(object: &Object, minor: u64) -> Option<Finding> {
     let api = text(&object.body["apiVersion"]);
     let covers = |kinds: &str| kinds.is_empty() || kinds.split(' ').any(|kind| kind == object.id.kind);

@@ -24,7 +24,7 @@ pub struct Access {
 }
 
 impl Access {
-    /// These settings, with `stored` ones where they are silent. A user and a password stay a pair.
+    /// These settings, with `stored` filling in the unset ones. A user and a password always come from the same source.
     pub(super) fn or(&self, stored: Self) -> Self {
         let login = if self.username.is_some() { self } else { &stored };
         let identity = if self.cert_file.is_some() { self } else { &stored };

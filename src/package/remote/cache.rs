@@ -22,7 +22,7 @@ impl Cache {
         fs::read(self.path(&digest)).ok().filter(|bytes| sha256(bytes) == digest)
     }
 
-    /// Keeps an archive if it can: a home that is full or read-only only costs a download.
+    /// Stores an archive. Errors are ignored, since a full or read-only cache only costs another download.
     pub fn put(&self, bytes: &[u8]) {
         let _ = write_atomically(&self.path(&sha256(bytes)), bytes, 0o600);
     }

@@ -29,7 +29,7 @@ pub struct Vendoring<'a> {
     pub is_locked: bool,
     /// Whether to download indexes that are cached.
     pub refresh: bool,
-    /// From the command line.
+    /// The credentials and TLS settings from the command line.
     pub access: &'a Access,
     /// Helm's paths.
     pub settings: &'a Settings,
@@ -40,16 +40,16 @@ pub struct Vendoring<'a> {
 pub struct Vendored {
     /// The archives that were written.
     pub saved: Vec<PathBuf>,
-    /// The outdated ones.
+    /// The outdated archives that were removed.
     pub removed: Vec<PathBuf>,
-    /// Those that are not listed, and that the lock file does not account for.
+    /// The archives that neither `Chart.yaml` nor the lock file lists.
     pub unlisted: Vec<PathBuf>,
     /// What was read from outside the chart's folder.
     pub warnings: Vec<String>,
 }
 
 impl Vendoring<'_> {
-    /// Changes nothing until every chart is at hand.
+    /// Fetches the dependencies. Nothing on disk changes in the chart until all of them have been fetched.
     pub async fn run(&self) -> Result<Vendored> {
         let metadata = Metadata::of_folder(self.folder)?;
         let added = Repositories::read(&self.settings.repository_config)?;
@@ -57,7 +57,7 @@ impl Vendoring<'_> {
         let listed = written.iter().map(|entry| with_url(entry, &added)).collect::<Result<Vec<_>>>()?;
         let is_v1 = metadata.to_json()["apiVersion"] == "v1";
         let lock_path = self.folder.join(if is_v1 { "requirements.lock" } else { "Chart.lock" });
-        // An update is how a lock with a merge conflict gets mended.
+        // An update ignores an unreadable lock file, so that it can repair one with a merge conflict.
         let old = Lock::read(&lock_path).or_else(|error| if self.is_locked { Err(error) } else { Ok(None) })?;
         let binding = old.as_ref().filter(|_| self.is_locked);
         let wanted = match binding {
@@ -149,7 +149,7 @@ impl Vendoring<'_> {
         Ok((Pin { version, ..pin.clone() }, Some(archive)))
     }
 
-    /// Removes only archives of charts that are fetched now, or that the last lock says were.
+    /// Writes the new archives. Removes only old archives of charts that are fetched now or that the last lock lists.
     fn replace<'a>(&self, new: impl Iterator<Item = &'a Archive>, pins: &[Pin], earlier: &[Pin]) -> Result<Vendored> {
         let (charts, mut vendored) = (self.folder.join("charts"), Vendored::default());
         for archive in new {

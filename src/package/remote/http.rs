@@ -18,7 +18,7 @@ const ANY_TYPE: &str = "*/*";
 
 /// A repository's server, or that of one file.
 pub(super) struct Server {
-    /// Without a user and a password, which move to `access`.
+    /// The URL without its user and password, which are moved to `access`.
     pub url: Url,
     pub access: Access,
     client: Client,
@@ -44,7 +44,7 @@ impl Server {
         Ok(url)
     }
 
-    /// An API that holds releases may send an archive's description unless its bytes are asked for.
+    /// Downloads an archive. The media types are explicit, since a release API may otherwise send a description of it.
     pub async fn archive(&self, url: &Url) -> Result<Vec<u8>> {
         self.file(url, "application/gzip,application/octet-stream").await
     }

@@ -35,12 +35,12 @@ pub struct Index {
 }
 
 impl Index {
-    /// What it takes to download these charts. The rest of the file is checked, but not kept.
+    /// Reads the fields needed to download these charts. The rest of the file is checked, but not kept.
     pub(super) fn of_charts(file: &File, names: &[&str]) -> Result<Self> {
         Self::read(file, &|name| names.contains(&name), &["version", "urls", "digest"])
     }
 
-    /// What it takes to search all charts.
+    /// Reads the fields needed to search all charts.
     pub(super) fn of_descriptions(file: &File) -> Result<Self> {
         Self::read(file, &|_| true, &["version", "appVersion", "description", "keywords"])
     }
@@ -72,13 +72,13 @@ impl Index {
         self.charts.keys().map(String::as_str)
     }
 
-    /// The versions of a chart that will do, newest first.
+    /// The versions of a chart that match `wanted`, newest first.
     pub fn versions(&self, name: &str, wanted: &Wanted) -> impl Iterator<Item = &Entry> {
         let all = self.charts.get(name).into_iter().flatten();
         all.filter(|(version, _)| wanted.range.matches(version)).map(|(_, entry)| entry)
     }
 
-    /// The version that is spelled as it was asked for, or else the newest that will do and can be downloaded.
+    /// The version spelled exactly as `wanted`, or else the newest match that can be downloaded.
     pub(super) fn choose(&self, name: &str, wanted: &Wanted) -> Result<&Entry> {
         let newest = self.charts.get(name).and_then(|versions| versions.first());
         let (_, newest) = newest.with_context(|| format!("there is no chart {name:?} in {}", self.origin))?;

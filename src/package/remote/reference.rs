@@ -57,7 +57,7 @@ impl<'a> Reference<'a> {
                 let server = Server::new(url, access.or(stored))?;
                 return Archive::new(url, server.archive(&server.url).await?);
             }
-            // Without its name, its index is downloaded afresh.
+            // Dropping the repository's name bypasses the cache, so its index is downloaded afresh.
             Self::InRepository(url, chart) => (Repository { name: None, ..added()?.at(url) }, chart),
             Self::Named(name, chart) => {
                 let missing = || format!("cannot read {name}/{chart}: there is no such file or folder");

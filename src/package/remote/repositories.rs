@@ -39,7 +39,7 @@ impl Repositories {
         let _held = lock().with_context(|| format!("cannot lock {}", path.display()))?;
         let mut repositories = Self::read(path)?;
         change(&mut repositories)?;
-        // A link into a folder of dotfiles stays a link.
+        // Write through a symlink, such as one into a dotfiles folder, rather than replace it.
         let target = path.canonicalize().unwrap_or_else(|_| path.into());
         write_atomically(&target, yaml::to_string(&repositories.0).as_bytes(), 0o600)
     }

@@ -22,7 +22,7 @@ pub struct Repository {
 }
 
 impl Repository {
-    /// One to add. A login in its URL is kept apart, since lock files repeat the URL.
+    /// A repository to add. A login in its URL is moved to `access`, since lock files repeat the URL.
     pub fn new(name: &str, address: &str, mut access: Access) -> Self {
         let with_login = reqwest::Url::parse(address).ok().filter(|url| url.authority().contains('@'));
         let url = with_login.map_or(address.into(), |mut url| {
@@ -92,7 +92,7 @@ impl Repository {
     }
 }
 
-/// Some charts of a repository, ready to be downloaded.
+/// A repository's index, read for some of its charts, and the server to download them from.
 pub(super) struct OpenIndex {
     server: Server,
     index: Index,

@@ -14,7 +14,7 @@ const ATTEMPTS: u32 = 5;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
-/// A failure that the next attempt may not meet.
+/// A transient failure, which is worth retrying.
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
 struct Passing {
@@ -66,7 +66,8 @@ pub(super) fn broken(error: reqwest::Error, advice: Option<Advice>) -> anyhow::E
     if is_passing { Passing { message, pause: None }.into() } else { Advice::maybe(advice, message) }
 }
 
-/// A wrong address or certificate stays wrong, and a timeout has already taken long enough.
+/// Whether the connection was dropped. Other errors are not retried: a wrong address or certificate stays wrong, and a
+/// timeout has already taken long enough.
 fn was_dropped(error: &reqwest::Error) -> bool {
     let causes = || std::iter::successors(error.source(), |&cause| inner(cause));
     match causes().filter_map(|cause| cause.downcast_ref::<io::Error>()).last().map(io::Error::kind) {

@@ -16,7 +16,7 @@ pub(super) const MAX_FILE: usize = 100 << 20;
 const SILENCE: Duration = Duration::from_secs(60);
 const WHOLE_DOWNLOAD: Duration = Duration::from_secs(15 * 60);
 
-/// It follows no redirect, so that each caller decides where credentials go.
+/// Builds a client that follows no redirects, so that each caller decides where credentials go.
 pub(super) fn client(access: &Access) -> Result<Client> {
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let mut builder = Client::builder()
@@ -62,13 +62,13 @@ pub(super) async fn follow_redirects(
     bail!("it redirects more than {MAX_REDIRECTS} times")
 }
 
-/// Where a redirect or an upload goes on.
+/// The URL in the `Location` header, where a redirect or an upload continues.
 pub(super) fn location(response: &Response) -> Result<Url> {
     let location = response.headers().get(LOCATION).context("the answer has no Location")?;
     response.url().join(&String::from_utf8_lossy(location.as_bytes())).context("its redirect is not a URL")
 }
 
-/// Who answered, which after a redirect is not who was asked, and with which status.
+/// The host that answered and its status, for messages. After a redirect, that is not the host that was asked.
 pub(super) fn answered(response: &Response) -> String {
     let server = response.url().authority().rsplit('@').next().unwrap_or_default();
     format!("{server} answered {}", response.status())

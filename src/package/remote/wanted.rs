@@ -1,4 +1,4 @@
-//! The versions of a chart that will do.
+//! The range of chart versions that the user accepts.
 
 use anyhow::{Context, Result};
 

@@ -23,7 +23,7 @@ pub struct Capabilities {
     pub kube_version: String,
     /// What Go templates see: `apps/v1`, and with a cluster also `apps/v1/Deployment`.
     pub api_versions: Vec<String>,
-    /// How many of those, from the start, are only Helm's assumption.
+    /// How many leading entries of `api_versions` are Helm's offline assumptions.
     assumed: usize,
 }
 
@@ -33,7 +33,8 @@ impl Capabilities {
         Self { kube_version, api_versions, assumed: 0 }
     }
 
-    /// Without a cluster, perhaps with another version (`1.31` or `v1.31.2-eks.1`) and further APIs.
+    /// The capabilities to assume without a cluster, with an optional version (`1.31` or `v1.31.2-eks.1`) and more
+    /// APIs.
     pub fn offline(kube_version: Option<&str>, further: &[String]) -> Result<Self> {
         let mut api_versions = vec!["v1".to_owned()];
         for (group, versions) in ASSUMED_APIS.split(", ").filter_map(|entry| entry.split_once(' ')) {

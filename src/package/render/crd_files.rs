@@ -1,4 +1,4 @@
-//! The objects under `crds/`. Helm applies those files in turn, and by none of its rules for templates.
+//! The objects under `crds/`. Helm applies these files one by one, without its rules for templates.
 
 use std::collections::HashMap;
 
@@ -6,10 +6,10 @@ use serde_json::Value;
 
 use crate::object::manifest::{Document, HOOK_ANNOTATION, ObjectId};
 
-/// Leaves the objects that Helm would, and gives a note on each that another replaced.
+/// Removes hook annotations and duplicates, to match what Helm installs. Returns a note for each replaced object.
 pub(super) fn settle(documents: &mut Vec<Document>) -> Vec<String> {
     for Document { body, .. } in documents.iter_mut() {
-        // Charts that also served Helm 2 mark these as hooks, which they never are.
+        // Charts that also supported Helm 2 mark CRDs as hooks, but files under `crds/` never run as hooks.
         if let Some(annotations) = body.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut) {
             annotations.shift_remove(HOOK_ANNOTATION);
         }
@@ -17,7 +17,7 @@ pub(super) fn settle(documents: &mut Vec<Document>) -> Vec<String> {
     keep_last_copies(documents)
 }
 
-/// A chart and its subcharts may each bring a CRD.
+/// Keeps the last copy of each object, since a chart and its subcharts may each ship the same CRD.
 fn keep_last_copies(documents: &mut Vec<Document>) -> Vec<String> {
     let (mut places, mut replaced) = (HashMap::new(), Vec::new());
     for document in std::mem::take(documents) {

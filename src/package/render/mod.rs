@@ -32,7 +32,7 @@ pub trait Lookup {
     fn get(&self, api_version: &str, kind: &str, namespace: &str, name: &str) -> Result<Option<serde_json::Value>>;
 }
 
-/// The items of what `lookup` found, if the question gave no `name`.
+/// The items of a `lookup` answer, if the lookup had an empty `name` and so listed objects.
 pub fn listed<'v>(name: &str, answer: &'v mut serde_json::Value) -> Option<&'v mut Vec<serde_json::Value>> {
     answer.get_mut("items")?.as_array_mut().filter(|_| name.is_empty())
 }
@@ -56,14 +56,14 @@ pub struct Context<'a> {
     pub digests: Digests<'a>,
 }
 
-/// The digests of configuration that make a Jinja workload roll when that changes.
+/// How to compute the configuration digests that roll a Jinja workload when its ConfigMaps or Secrets change.
 #[derive(Clone, Copy)]
 pub enum Digests<'a> {
-    /// They cover ConfigMaps only. Without a key, anyone who can read a pod could test guesses at a Secret.
+    /// Digest ConfigMaps only. An unkeyed digest of a Secret would let anyone who can read a pod test guesses at it.
     Unkeyed,
-    /// They cover Secrets too, under this key.
+    /// Digest Secrets too, with this key.
     Keyed(&'a [u8]),
-    /// They are left out. A run adds them once it has read the release's key, since revisions are stored without.
+    /// Add no digests yet. Revisions are stored without them, and a run adds them once it has read the release's key.
     Deferred,
 }
 
@@ -93,7 +93,7 @@ pub struct Loaded {
     pub validate: bool,
     /// Whether a value that looks misspelled is an error.
     pub strict: bool,
-    /// Its parsed Go templates. Packages that have files in common can share one.
+    /// The parsed Go templates. Packages that have files in common can share one cache.
     pub cache: TemplateCache,
 }
 
@@ -108,7 +108,7 @@ impl Loaded {
         self.redacted(self.run(context, self.validate))
     }
 
-    /// The same after a render that went well, so the schemas are not checked again.
+    /// Like [`Self::render`], but skips the schema check. Use it after a render that succeeded.
     pub fn render_again(&self, context: &Context) -> Result<Rendering> {
         self.redacted(self.run(context, false))
     }
@@ -133,7 +133,8 @@ impl Loaded {
         let context = &context;
         check_kube_version(&self.package, &context.capabilities)?;
         let output = std::thread::scope(|scope| {
-            // Compiling a schema takes about as long as the templates do, whose errors it often explains.
+            // Validate in parallel, since compiling a schema takes about as long as the templates do. A schema error is
+            // reported first, because it often explains a template error.
             let has_schema = validate && chart.walk(&values).iter().any(|(chart, _)| chart.package.schema.is_some());
             let verdict = has_schema.then(|| parallel::spawn(scope, || chart.validate(&values))).transpose()?;
             let output = go::render(&chart, &values, &self.given, &self.cache, context);
@@ -179,7 +180,7 @@ impl Loaded {
     }
 }
 
-/// A chart can put any value into a message, or into the name of a template.
+/// Hides secret values in a template error. A chart can put any value into a message or a template's name.
 pub fn redacted(mut error: anyhow::Error, redactor: &Redactor) -> anyhow::Error {
     if let Some(Refused(diagnostic)) = error.downcast_mut() {
         diagnostic.redact(redactor);

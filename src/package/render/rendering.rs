@@ -1,4 +1,4 @@
-//! What a render yields, before it is printed or becomes a set.
+//! The output of a render, before it is printed or assembled into a set of objects.
 
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
@@ -18,7 +18,7 @@ use crate::syntax::yaml::{self, SizeLimit};
 pub struct Piece {
     /// The template's path within the release.
     pub source: Arc<str>,
-    /// What it gave.
+    /// The template's output.
     pub content: Content,
 }
 
@@ -31,7 +31,7 @@ pub enum Content {
     Object(Value),
 }
 
-/// A file of manifests that is no template. It is parsed at most once, and not at all for printing.
+/// A file of manifests that is not a template. It is parsed at most once, and not at all for printing.
 #[derive(Debug)]
 pub struct Verbatim {
     /// The file, under its path within the release.
@@ -40,7 +40,7 @@ pub struct Verbatim {
 }
 
 impl Verbatim {
-    /// One that is not parsed yet.
+    /// Wraps a file without parsing it.
     pub fn new(file: File) -> Self {
         Self { file, parsed: OnceLock::new() }
     }
@@ -59,7 +59,7 @@ impl Verbatim {
     }
 }
 
-/// Parses on two cores. Each text may fill what was left when it began, and then all must fit together.
+/// Parses `texts` on two cores. Each gets the size limit that remained when it started, and their total must fit too.
 fn parse_each<'a, T: Sync, R: Send>(
     texts: &'a [T],
     bytes: usize,
@@ -82,33 +82,34 @@ fn parse_each<'a, T: Sync, R: Send>(
 pub struct Rendering {
     /// The files under `crds/`, or the plain manifests.
     pub verbatim: Vec<Verbatim>,
-    /// Whether they are the latter.
+    /// Whether `verbatim` holds plain manifests rather than the files under `crds/`.
     pub is_plain: bool,
     /// The output of the templates, sorted by path.
     pub pieces: Vec<Piece>,
     /// What `NOTES.txt` says.
     pub notes: String,
-    /// All values.
+    /// The user's values merged with the chart's defaults.
     pub values: crate::package::values::Value,
     /// Values that look misspelled.
     pub warnings: Vec<String>,
-    /// What was generated.
+    /// The random and time calls, and where their results went.
     pub trace: Trace,
 }
 
 /// The random and time calls of a render, and where their results went.
 #[derive(Debug, Default)]
 pub struct Trace {
-    /// In the order in which they were made.
+    /// The calls, in the order in which they were made.
     pub calls: Vec<Call>,
-    /// What the marks refer to.
+    /// How each generated text was made. Marks refer to these by index.
     pub forms: Forms,
-    /// The path, output and marks of each template that shows a result. Only a render that replays has them.
+    /// The path, output and marks of each template that prints generated text. Empty unless the generator replays.
     pub marked: Vec<(Arc<str>, String, Vec<Mark>)>,
 }
 
 impl Rendering {
-    /// The owned, ordered set, and all warnings. `scope` tells what a cluster knows about a kind.
+    /// Assembles the release's objects in order, and returns them with all warnings. `scope` tells whether a kind is
+    /// namespaced.
     pub fn into_set(
         mut self,
         owner: &ReleaseId,
@@ -119,7 +120,7 @@ impl Rendering {
         Ok((assembled.set, [warnings, assembled.unknown_hooks].concat()))
     }
 
-    /// Every document that counts, parsed, and a note on each that another replaced.
+    /// The parsed documents, and a note for each one that a later copy replaced.
     pub fn into_documents(self) -> Result<(Vec<Document>, Vec<String>)> {
         let (mut documents, mut room) = (Vec::new(), SizeLimit::DOCUMENTS);
         let from = |source: Arc<str>, bodies: Vec<Value>| {
@@ -139,7 +140,7 @@ impl Rendering {
 }
 
 impl Piece {
-    /// How much text they hold.
+    /// The total length of the pieces' text.
     pub fn bytes(pieces: &[Self]) -> usize {
         pieces.iter().map(|piece| piece.text().len()).sum()
     }
@@ -171,7 +172,7 @@ impl Piece {
         std::iter::from_fn(next).filter(|document| !document.is_empty())
     }
 
-    /// Says that the lines of an error are output, and not the template's own.
+    /// Adds a note that the lines in the error are the template's output, not its source.
     pub fn broken(error: Diagnostic) -> Diagnostic {
         error.note("these lines are the template's output, counted from the start of their document")
     }

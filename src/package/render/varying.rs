@@ -7,11 +7,11 @@ use anyhow::Result;
 use super::{Context, Generator, Loaded, Piece, Rendering};
 use crate::object::manifest::{self, GroupKind, ObjectId, Scope, Set};
 
-/// The objects of `set` that another run without a cluster would render differently. `pieces` are what it came from.
+/// The objects of `set` that another run without a cluster would render differently. `set` was built from `pieces`.
 pub fn varying(set: &Set, pieces: &[Piece], loaded: &Loaded, context: &Context) -> Result<Vec<ObjectId>> {
     let again = |generator: Generator| {
         let again = loaded.render_again(&Context { generator: generator.later(), ..context.clone() })?.pieces;
-        // To parse the rest, CRDs above all, would take longer than the render.
+        // Parse only the output that changed. Parsing the rest, above all CRDs, would take longer than the render.
         let (mut changed, others) = (by_source(pieces), by_source(&again));
         changed.retain(|source, pieces| others.get(source) != Some(pieces));
         let pieces = again.into_iter().filter(|piece| changed.contains_key(&*piece.source)).collect();

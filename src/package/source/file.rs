@@ -11,7 +11,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 
 const MAX_BYTES: u64 = 100 << 20;
 
-/// How much more one package may hold. Its archives draw on the same amount, however they nest.
+/// How many more bytes may be read for one package. Its archives share the limit, however deeply they nest.
 #[derive(Clone, Debug)]
 pub struct ReadLimit(Arc<AtomicU64>);
 
@@ -53,7 +53,7 @@ pub struct File {
 #[derive(Debug)]
 enum Content {
     InMemory(Vec<u8>),
-    /// Most of a chart's bytes are in files that no template reads.
+    /// Read on first use, since most of a chart's bytes are in files that no template reads.
     OnDisk {
         path: PathBuf,
         limit: ReadLimit,

@@ -10,7 +10,7 @@ use super::{File, MAX_ENTRIES, ReadLimit};
 /// What a folder holds.
 #[derive(Default)]
 pub struct Folder {
-    /// Its files, in order of their names, with each subfolder's in its place.
+    /// Its files, sorted by name, depth first.
     pub files: Vec<File>,
     /// The links that lead out of it, with their targets.
     pub escapes: Vec<(String, PathBuf)>,

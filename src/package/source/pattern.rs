@@ -26,7 +26,7 @@ impl Pattern {
 
     /// Whether it matches all of `path`.
     pub fn matches(&self, path: &str) -> bool {
-        // Most patterns are like `*.tmp`, and most paths end otherwise.
+        // A quick rejection: most patterns end in a literal, like `*.tmp`, and most paths end differently.
         if matches!(self.0.last(), Some(Token::Literal(last)) if !path.ends_with(*last)) {
             return false;
         }

@@ -7,7 +7,7 @@ use crate::syntax::yaml::SizeLimit;
 
 const GLOBAL: &str = "global";
 
-/// A chart, as far as values go.
+/// The parts of a chart that are needed to merge its values.
 pub trait Layer: Sized {
     /// Its key in its parent's values.
     fn key(&self) -> &str;
@@ -21,11 +21,11 @@ pub trait Layer: Sized {
 enum Nulls {
     /// A null deletes a default, and a null default is no value.
     Settle,
-    /// They stay, since a later layer has yet to see them.
+    /// Nulls are kept, since a later layer has yet to see them.
     Carry,
 }
 
-/// What templates see.
+/// The values that templates see: `given` merged over the defaults of the chart and its subcharts.
 pub fn resolve(chart: &impl Layer, given: Map) -> Result<Value> {
     Ok(stack(chart, given, Nulls::Settle, &mut { SizeLimit::VALUES })?.into())
 }
@@ -69,7 +69,7 @@ fn stack(chart: &impl Layer, mut given: Map, nulls: Nulls, room: &mut SizeLimit)
         let Value::Map(mut own) = values.get_mut(key).map_or_else(|| Map::default().into(), std::mem::take) else {
             bail!("the value {key:?} must be a map, since it holds the values of a subchart");
         };
-        // Each use of a subchart gets copies of these.
+        // Each use of a subchart copies its defaults and the globals, which counts against the size limit.
         room.take(weight_of(subchart.defaults()) + values.get(GLOBAL).map_or(0, Value::weight))?;
         inherit_globals(&mut own, values.get(GLOBAL));
         let own = stack(subchart, *own, nulls, room)?;

@@ -48,7 +48,7 @@ impl Overrides {
         self.load_with(stdin_taken, File::read)
     }
 
-    /// The same, with `open` to get each file.
+    /// Like [`Self::load`], but reads each file with `open`.
     pub fn load_with(&self, mut stdin_taken: bool, open: impl Fn(&Path) -> Result<File>) -> Result<Map> {
         let mut read = |path: &Path| {
             let again = source::is_stdin(path) && std::mem::replace(&mut stdin_taken, true);
@@ -93,7 +93,8 @@ impl Overrides {
     }
 }
 
-/// To YAML these characters are part of a key, so the value that was meant would silently keep its default.
+/// Rejects keys with stray invisible characters. YAML makes them part of the key, so the intended value would silently
+/// keep its default.
 fn check_keys(map: &Map) -> Result<()> {
     map.iter().try_for_each(|(key, value)| {
         let name = key.trim_start_matches(['\u{feff}', '\u{a0}', ' ']);

@@ -7,7 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use super::{Map, Value};
 use crate::syntax::redact::{Redactor, is_suggested_by};
 
-/// Learns the user's values. Those under a key such as `password` count as secret.
+/// A redactor for the user's values. Values under a key such as `password` count as secret.
 pub fn redactor(given: &Map) -> Redactor {
     let mut redactor = Redactor::default();
     visit(given, &mut |path, text, is_secret| match is_secret {
@@ -24,7 +24,7 @@ pub fn scalars(values: &Map) -> Vec<String> {
     found
 }
 
-/// Those under a key such as `password`.
+/// The scalars under a key that suggests a secret, such as `password`.
 pub fn secrets(values: &Map) -> BTreeSet<String> {
     let mut found = BTreeSet::new();
     visit(values, &mut |_, text, is_secret| found.extend(is_secret.then(|| text.into())));
@@ -34,7 +34,7 @@ pub fn secrets(values: &Map) -> BTreeSet<String> {
 /// Gives each scalar with its path, and whether a key above it marks it as secret.
 fn visit(values: &Map, take: &mut dyn FnMut(&str, &str, bool)) {
     fn walk(path: &mut String, key: &str, value: &Value, is_inside: bool, take: &mut dyn FnMut(&str, &str, bool)) {
-        // `existingSecret`, `secretName` and `imagePullSecrets` only point at one.
+        // `existingSecret`, `secretName` and `imagePullSecrets` only name a Secret, and are not secret themselves.
         let is_reference = key.starts_with("existing")
             || key == "name"
             || ["Name", "Ref", "ullSecrets"].iter().any(|end| key.ends_with(end));

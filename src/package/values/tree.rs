@@ -57,7 +57,7 @@ impl Value {
         }
     }
 
-    /// How much [`SizeLimit`] a copy of it takes.
+    /// How many bytes a copy of the value counts against a [`SizeLimit`].
     pub fn weight(&self) -> usize {
         match self {
             Self::List(items) => NODE_WEIGHT + items.iter().map(Self::weight).sum::<usize>(),
@@ -80,7 +80,7 @@ impl Value {
     }
 }
 
-/// How much [`SizeLimit`] a copy of a map takes.
+/// How many bytes a copy of the map counts against a [`SizeLimit`].
 pub fn weight_of(map: &Map) -> usize {
     NODE_WEIGHT + map.iter().map(|(key, value)| NODE_WEIGHT + key.len() + value.weight()).sum::<usize>()
 }

@@ -1,4 +1,4 @@
-//! What generated certificates say about themselves.
+//! Reads the names, lifetime and issuer of generated certificates.
 
 use std::collections::BTreeSet;
 
@@ -9,7 +9,7 @@ fn read<T>(pem: &str, take: impl FnOnce(&X509Certificate) -> Option<T>) -> Optio
     take(&x509_parser::parse_x509_certificate(pem::parse(pem).ok()?.contents()).ok()?.1)
 }
 
-/// Whom it is for.
+/// The certificate's subject and its subject alternative names.
 pub fn names(pem: &str) -> Option<(String, BTreeSet<String>)> {
     read(pem, |certificate| {
         let names = certificate.subject_alternative_name().ok().flatten();
@@ -18,20 +18,20 @@ pub fn names(pem: &str) -> Option<(String, BTreeSet<String>)> {
     })
 }
 
-/// Whether it is in the last third of its life.
+/// Whether the certificate is due for renewal: it has reached the last third of its lifetime.
 pub fn is_due(pem: &str, now: jiff::Timestamp) -> bool {
     let life = read(pem, |it| Some((it.validity.not_before.timestamp(), it.validity.not_after.timestamp())));
     life.is_some_and(|(start, end)| 3 * (end - now.as_second()) <= end - start)
 }
 
-/// The identifier of the key that signed it. One that signed itself has none.
+/// The identifier of the key that signed the certificate. A self-signed certificate has none.
 pub fn issuer_key(pem: &str) -> Option<Vec<u8>> {
     extension(pem, |it| {
         if let ParsedExtension::AuthorityKeyIdentifier(id) = it { Some(id.key_identifier.as_ref()?.0) } else { None }
     })
 }
 
-/// Whether it names another issuer's key than that of `authority`.
+/// Whether the certificate names an issuer key that is not the key of the CA `authority`.
 pub fn has_other_issuer(pem: &str, authority: &str) -> bool {
     let own_key =
         extension(authority, |it| if let ParsedExtension::SubjectKeyIdentifier(id) = it { Some(id.0) } else { None });

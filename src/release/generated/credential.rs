@@ -1,4 +1,4 @@
-//! Generated text in a key of a Secret.
+//! Credentials, which are the generated parts of a Secret's values, and how to find them under layers of base64.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -12,7 +12,7 @@ use crate::object::manifest::{Object, ObjectId};
 use crate::package::render::ValueId;
 use crate::syntax::gotemplate::text;
 
-/// How many layers of base64 are looked through.
+/// How many nested layers of base64 are decoded in the search for a credential.
 const MAX_LAYERS: usize = 4;
 
 /// One key of a Secret, as `NAMESPACE/NAME/KEY`.
@@ -41,7 +41,7 @@ impl SecretKey {
         data.filter_map(move |(key, value)| Some((Self::new(secret, key), value.as_str()?)))
     }
 
-    /// The same for all Secrets among the objects.
+    /// The keys of all Secrets among `objects`, each with its value in base64.
     pub fn all<'a>(objects: impl Iterator<Item = &'a Object>) -> BTreeMap<Self, &'a str> {
         objects.flat_map(|object| Self::entries(&object.id, &object.body)).collect()
     }
@@ -61,22 +61,22 @@ impl fmt::Display for SecretKey {
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Credential {
-    /// Its longest word, which no indentation changes.
+    /// The longest word of the generated text. Unlike the whole text, a word is the same at any indentation.
     pub text: String,
-    /// The values that it was made from. There are none if it could not be recovered.
+    /// The stored values that the credential was made from. Empty if it could not be recovered.
     pub values: Vec<ValueId>,
-    /// The loop item that it belongs to, or 0.
+    /// The fingerprint of the loop item that the credential was generated for, or 0.
     pub item: u64,
-    /// The account that the text around it names, or 0.
+    /// The fingerprint of the account name that the surrounding text gives, or 0.
     pub name: u64,
-    /// The last word before it, with what follows that.
+    /// The last word before the credential and the punctuation after that word, such as `password: `.
     pub lead: String,
     /// Whether the key holds nothing else.
     pub is_whole: bool,
 }
 
 impl Credential {
-    /// What a generated text is recognised by.
+    /// The longest word of a generated text, by which the text is recognised later.
     pub fn text_of(generated: &str) -> &str {
         generated.split_whitespace().rev().max_by_key(|word| word.len()).unwrap_or(generated)
     }
@@ -86,7 +86,7 @@ impl Credential {
 pub struct Layers(Vec<String>);
 
 impl Layers {
-    /// `encoded` is the value as `data` has it.
+    /// Decodes the layers of `encoded`, which is a value from a Secret's `data`.
     pub fn of(encoded: &str) -> Self {
         let mut layers = vec![encoded.to_owned()];
         for depth in 0..MAX_LAYERS {
@@ -107,7 +107,7 @@ impl Layers {
         Self(layers)
     }
 
-    /// The value itself.
+    /// The value as a pod reads it, with one layer of base64 decoded.
     pub fn plain(&self) -> &str {
         self.0[1].strip_suffix('\n').unwrap_or_default()
     }
@@ -120,7 +120,7 @@ impl Layers {
         held
     }
 
-    /// Those of the credentials that it holds.
+    /// The `credentials` whose text appears in some layer.
     pub fn credentials<'a>(&self, credentials: &'a [Credential]) -> Vec<&'a Credential> {
         let held = self.hold(credentials.iter().map(|credential| credential.text.as_str()));
         credentials.iter().zip(held).filter_map(|(credential, is_held)| is_held.then_some(credential)).collect()
@@ -136,7 +136,7 @@ pub(super) fn is_base64(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '+' || c == '/'
 }
 
-/// What a text in base64 holds.
+/// Decodes base64 to text.
 pub(super) fn decode(encoded: &str) -> Option<String> {
     Some(text::from_bytes(&BASE64_STANDARD.decode(encoded).ok()?).into_owned())
 }
@@ -144,7 +144,7 @@ pub(super) fn decode(encoded: &str) -> Option<String> {
 /// Looks for many texts at once.
 pub(super) struct Search {
     searcher: Option<AhoCorasick>,
-    /// The positions of each distinct text among those given.
+    /// For each distinct text, its indexes in the list given to `new`.
     positions: Vec<Vec<usize>>,
     len: usize,
 }
@@ -161,7 +161,7 @@ impl Search {
         Self { searcher, positions: distinct.into_values().collect(), len }
     }
 
-    /// The positions of the texts that some layer holds.
+    /// The indexes of the texts that appear in some layer.
     pub fn found_in(&self, layers: &Layers) -> impl Iterator<Item = usize> {
         let hits = self
             .searcher

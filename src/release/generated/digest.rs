@@ -1,7 +1,8 @@
 //! Keeps a digest in a pod template while the configuration that it covers is unchanged.
 //!
-//! A chart that sums up a Secret's template runs that template twice, so the digest covers other random values than
-//! the Secret holds. It then changes on the first upgrade, when `lookup` starts to answer, and would restart every pod.
+//! A chart that hashes a Secret's template into a checksum annotation runs that template twice, so the digest covers
+//! different random values than the Secret holds. The digest then changes on the first upgrade, when `lookup` starts to
+//! find the Secret, and would restart every pod.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -30,7 +31,7 @@ fn is_config(id: &ObjectId) -> bool {
     id.is_secret() || id.is("", "ConfigMap")
 }
 
-/// The digests of a render that generated values went into, and those of the `known` ones that it still has.
+/// The digests in a render that depend on generated values, plus the `known` digests that the render still has.
 pub fn find(traced: &Traced, known: &[Digest], package: &Package) -> Vec<Digest> {
     let Traced { set, trace, fields, .. } = traced;
     let all = || fields.iter().flat_map(|field| field.shown.iter().map(move |shown| (field, shown)));
@@ -78,7 +79,7 @@ fn lines_with(key: &str, package: &Package) -> BTreeSet<String> {
     let texts = package.templates.iter().filter_map(|file| file.text().ok()).filter(|text| text.contains(key));
     let mut lines = BTreeSet::from_iter(package.subcharts.iter().flat_map(|subchart| lines_with(key, subchart)));
     for text in texts {
-        // The name of an included template may change, since what it gives is compared anyway.
+        // Ignore the path of an included template. It may change, since the template's output is compared anyway.
         let words =
             |line: &str| line.split('"').filter(|part| !part.contains('/')).flat_map(str::split_whitespace).collect();
         lines.extend(text.lines().filter_map(|line| line.split_once(key)).map(|(_, rest)| words(rest)));
@@ -86,7 +87,7 @@ fn lines_with(key: &str, package: &Package) -> BTreeSet<String> {
     lines
 }
 
-/// The digests of a render as `previous` has them, where nothing is known of the values that went into those.
+/// The render's digests with the values that they have in `previous`, for a revision with no record of its digests.
 pub fn recovered(traced: &Traced, previous: &Set, package: &Package) -> Vec<Digest> {
     let objects = bodies(previous);
     let as_applied = |digest: Digest| {
@@ -95,8 +96,8 @@ pub fn recovered(traced: &Traced, previous: &Set, package: &Package) -> Vec<Dige
     find(traced, &[], package).into_iter().filter_map(as_applied).collect()
 }
 
-/// Gives each digest its previous value if it is rendered as it was. Returns the positions of those that are not, but
-/// whose configuration is unchanged, each with its previous value.
+/// Keeps the applied value of each digest that renders the same as last time. Returns the index and the applied value
+/// of each digest that renders differently although the configuration that it covers is unchanged.
 pub fn compare(digests: &mut [Digest], known: &[Digest], set: &Set, previous: &Set) -> Vec<(usize, String)> {
     let (before, after) = (bodies(previous), bodies(set));
     let known = HashMap::<_, _>::from_iter(known.iter().map(|digest| ((&digest.object, &digest.path), digest)));
@@ -116,7 +117,8 @@ pub fn compare(digests: &mut [Digest], known: &[Digest], set: &Set, previous: &S
     doubtful
 }
 
-/// A digest that is not known to cover anything covers what its pods read, or else all configuration.
+/// Whether the configuration that a digest covers is unchanged. That includes the ConfigMaps and Secrets that its pods
+/// read. If no covered object is known, all ConfigMaps and Secrets are compared.
 fn is_unchanged(digest: &Digest, before: &Bodies, after: &Bodies) -> bool {
     let mut covered = digest.covers.clone();
     let read = after.get(&digest.object).map(|workload| references(workload)).unwrap_or_default();
@@ -130,13 +132,13 @@ fn is_unchanged(digest: &Digest, before: &Bodies, after: &Bodies) -> bool {
     covered.iter().all(|id| content(before, id) == content(after, id))
 }
 
-/// Whether `other` has the digest as it was rendered.
+/// Whether the digest's field in `other` holds the same rendered value, or is absent.
 pub fn is_in(digest: &Digest, other: &Set) -> bool {
     let workload = other.all().find(|object| object.id == digest.object);
     workload.and_then(|it| field::at(&it.body, &digest.path)).is_none_or(|found| *found == *digest.rendered)
 }
 
-/// Writes the digests that keep an earlier value into the set, and forgets those that need no record.
+/// Writes the digests that keep an earlier value into `set`, and drops from `digests` those that need not be stored.
 pub fn apply(digests: &mut Vec<Digest>, set: &mut Set) {
     digests.retain(|digest| digest.is_generated || digest.applied != digest.rendered);
     for object in set.all_mut() {

@@ -1,6 +1,6 @@
 //! Finds the fields of a render's objects that show generated values.
 //!
-//! The output is parsed once more with a marker around each generated text, so YAML itself tells where each one lands.
+//! The output is parsed again with markers around each generated text, so the YAML parser shows which field holds it.
 
 use std::collections::HashSet;
 
@@ -13,16 +13,16 @@ use crate::package::render::{Piece, Trace, fingerprint};
 use crate::syntax::gotemplate::{Forms, Mark, Origin};
 use crate::syntax::yaml;
 
-/// Some of a field's text.
+/// A piece of a field's text.
 #[derive(Clone, Debug)]
 pub enum Part {
     Text(String),
-    /// With its form.
+    /// Generated text, with its index in [`Forms`].
     Generated(usize, String),
     Base64(Vec<Part>),
 }
 
-/// A generated part, at any depth of base64.
+/// A generated part of a field, possibly inside layers of base64.
 pub struct Shown {
     pub form: usize,
     pub text: String,
@@ -36,9 +36,10 @@ pub struct Field {
     pub id: ObjectId,
     /// The object's name, if that holds generated text.
     pub name: Option<Vec<Part>>,
-    /// Keys, and for an item of a list its name or else its position. A Secret's `stringData` counts as `data`.
+    /// The steps to the field: map keys, and for a list item its name or else its index. A Secret's `stringData` counts
+    /// as `data`.
     pub path: Vec<String>,
-    /// The fingerprint of the object and the path, without positions and generated text.
+    /// A fingerprint of the object and the path that ignores list indexes and generated text.
     pub place: u64,
     pub parts: Vec<Part>,
     pub shown: Vec<Shown>,
@@ -54,7 +55,7 @@ impl Field {
         }
     }
 
-    /// Its ordinary text, at any depth.
+    /// The field's text without the generated parts, including text inside base64.
     pub fn literal(&self) -> String {
         let mut texts = vec![String::new()];
         flatten(&self.parts, &mut texts, &mut Vec::new());
@@ -88,7 +89,7 @@ fn index_of(items: &[Value], step: &str) -> Option<usize> {
     }
 }
 
-/// The fields of `set`, which came from the render of `trace`. Those of Secrets come first.
+/// The fields of `set` that hold generated text, Secrets first. `trace` is from the render that produced `set`.
 pub fn find(trace: &Trace, set: &Set, namespace: &str) -> Vec<Field> {
     let marker: String = std::iter::repeat_with(fastrand::uppercase).take(16).collect();
     let ids = HashSet::from_iter(set.all().map(|object| &object.id));
@@ -101,7 +102,8 @@ pub fn find(trace: &Trace, set: &Set, namespace: &str) -> Vec<Field> {
         let parsed = documents.map(|document| yaml::read_json(source, &[document, "\n"].concat()));
         match parsed.collect::<Result<Vec<_>, _>>() {
             Ok(parsed) => parsed.iter().flatten().for_each(|body| reader.object(body, &ids, namespace)),
-            // A function turned whole documents into other text, so any key of their Secrets may be generated.
+            // The markers broke the YAML because a function transformed whole documents. Assume that any key of the
+            // template's Secrets may be generated.
             Err(_) => {
                 for (key, value) in SecretKey::all(set.all().filter(|object| object.source == *source)) {
                     let (id, path) = (key.secret(), vec!["data".to_owned(), key.key().to_owned()]);
@@ -152,7 +154,7 @@ struct Reader<'a> {
     marker: &'a str,
     output: &'a str,
     marks: &'a [Mark],
-    /// A mark that began in an earlier scalar and has not ended.
+    /// The index of a mark that began in an earlier scalar and has not ended yet.
     open: Option<usize>,
     fields: &'a mut Vec<Field>,
 }
@@ -162,12 +164,12 @@ struct Cursor {
     id: ObjectId,
     name: Option<Vec<Part>>,
     path: Vec<String>,
-    /// The name and the path, without positions and generated text.
+    /// The object's name and the path, without list indexes and generated text.
     place: Vec<String>,
 }
 
 impl Reader<'_> {
-    /// The marker, the mark's number and `x` open a generated text. The marker and `x` close it.
+    /// The output with each generated text wrapped as `<marker><index>x<text><marker>x`.
     fn marked(&self) -> String {
         let (mut marked, mut end) = (String::new(), 0);
         for (index, Mark { range, .. }) in self.marks.iter().enumerate() {
@@ -178,7 +180,7 @@ impl Reader<'_> {
         marked + &self.output[end..]
     }
 
-    /// The stretches of a scalar, each with the mark that it lies in.
+    /// Splits a scalar at the markers. Each piece comes with the index of its mark, if it is generated.
     fn stretches<'t>(&self, scalar: &'t str) -> Vec<(Option<usize>, &'t str)> {
         let mut pieces = scalar.split(self.marker);
         let first = pieces.next().map(|text| (self.open, text));
@@ -186,7 +188,7 @@ impl Reader<'_> {
         first.into_iter().chain(rest).collect()
     }
 
-    /// A scalar as the real output has it, and the same without its generated text.
+    /// The scalar without markers, and a second copy with `*` in place of each generated text.
     fn unmarked(&self, scalar: &str) -> (String, String) {
         let stretches = self.stretches(scalar);
         let masked = stretches.iter().map(|(mark, text)| if mark.is_some() { "*" } else { text }).collect();
@@ -262,7 +264,7 @@ impl Reader<'_> {
             return;
         }
         let (mut parts, is_spanned) = (self.parts(scalar), self.open.is_some());
-        // A comment can swallow the end of a mark, but only one of several lines can go on in the next scalar.
+        // A YAML comment can swallow a closing marker, so only a multi-line mark stays open for the next scalar.
         let last = self.stretches(scalar).last().and_then(|(mark, _)| *mark);
         self.open = last
             .filter(|index| self.marks.get(*index).is_some_and(|mark| self.output[mark.range.clone()].contains('\n')));
@@ -274,7 +276,7 @@ impl Reader<'_> {
             (path[0], place[3]) = ("data".into(), "data".into());
             parts = vec![Part::Base64(parts)];
         }
-        // No value has this path, so a generated key is never taken for one.
+        // An empty last step keeps a generated map key from being mistaken for the value under that key.
         path.extend(is_key.then(String::new));
         self.fields.push(Field::new(&cursor.id, cursor.name.clone(), path, fingerprint(&(place, is_key)), parts));
     }

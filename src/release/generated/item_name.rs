@@ -1,4 +1,4 @@
-//! Finds whose value it is in a text that lists accounts, as YAML or as JSON.
+//! Finds the account that a generated value belongs to, in YAML or JSON text that lists accounts.
 
 use std::sync::LazyLock;
 
@@ -6,7 +6,7 @@ use regex_lite::Regex;
 
 use crate::package::render::{NAME_FIELDS, fingerprint};
 
-/// Stands for a generated part.
+/// The placeholder for a generated part in the joined text.
 const PART: char = '\0';
 
 static NAME: LazyLock<Option<Regex>> = LazyLock::new(|| {
@@ -16,11 +16,11 @@ static NAME: LazyLock<Option<Regex>> = LazyLock::new(|| {
 /// An item of a list.
 struct Item<'a> {
     parent: Option<usize>,
-    /// The value of its likeliest name field, after that field's rank.
+    /// The item's best name field so far: the field's index in `NAME_FIELDS`, and its value.
     name: Option<(usize, &'a str)>,
 }
 
-/// For each part between these texts, the fingerprint of the names of the list items around it, or 0.
+/// For each generated part between `texts`, a fingerprint of the names of the list items that enclose it, or 0.
 pub fn between(texts: &[&str]) -> Vec<u64> {
     if !texts.iter().any(|text| text.contains("- ") || text.contains('[')) {
         return vec![0; texts.len() - 1];
@@ -29,7 +29,7 @@ pub fn between(texts: &[&str]) -> Vec<u64> {
     let mut names =
         NAME.iter().flat_map(|name| name.captures_iter(&text)).filter_map(|it| it.get(1).zip(it.get(2))).peekable();
     let (mut items, mut parts) = (Vec::<Item>::new(), Vec::new());
-    // The open items of block lists with their indentation, and the open brackets, each with the item that it is in.
+    // Two stacks: open block-list items with their indentation, and open brackets with the item that each is in.
     let (mut blocks, mut brackets) = (Vec::<(usize, usize)>::new(), Vec::<(char, Option<usize>)>::new());
     let mut start = 0;
     for line in text.split_inclusive('\n') {

@@ -2,10 +2,10 @@
 
 use crate::package::render::fingerprint;
 
-/// How much of the text before a part is kept as it is.
+/// The most bytes that [`Label::lead`] keeps.
 const LEAD: usize = 40;
 
-/// The numbers are those of [`super::store::Landing`].
+/// Describes the text around a generated part. [`super::store::Landing`] explains the fingerprints.
 #[derive(Clone, Debug, Default)]
 pub struct Label {
     pub shape: u64,
@@ -14,13 +14,13 @@ pub struct Label {
     pub word: u64,
     pub context: u64,
     pub name: u64,
-    /// The text on its line, back to the previous part.
+    /// The text before the part on its line, back to the previous part.
     pub line: String,
-    /// The last word of that, with what follows it.
+    /// The last word of `line` and the punctuation after it.
     pub lead: String,
 }
 
-/// The labels of the parts that lie between these texts, of which there is one more than there are parts.
+/// The labels of the generated parts that lie between `texts`. There is one more text than there are parts.
 pub fn between(texts: &[impl AsRef<str>]) -> Vec<Label> {
     let texts = Vec::from_iter(texts.iter().map(AsRef::as_ref));
     let (whole, mut outline) = (fingerprint(&Vec::from_iter(texts.iter().map(|text| text.trim()))), Outline::default());
@@ -59,7 +59,7 @@ fn lead(line: &str) -> &str {
 #[derive(Default)]
 struct Outline {
     section: u64,
-    /// The indentation of each, and its fingerprint with those of the lines above. The latest line is the last.
+    /// The enclosing lines, then the latest line. Each has its indentation and a fingerprint that includes its parents.
     lines: Vec<(usize, u64)>,
 }
 
@@ -81,7 +81,7 @@ impl Outline {
 
     fn parents(&self) -> u64 {
         match self.lines[..] {
-            // A part that starts its line is enclosed by nothing.
+            // A part at the very start of a line has no enclosing lines, only a section.
             [.., (_, above), (indent, _)] if indent != usize::MAX => above,
             _ => self.section,
         }

@@ -1,4 +1,4 @@
-//! What the fields of a render say about each call: where its result lands, and what it is for.
+//! Works out, for each random or time call, which fields its result lands in and what it is used for.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -13,7 +13,7 @@ use crate::package::render::{Call, Nature, Trace, fingerprint};
 pub enum Role {
     /// It is in a Secret's data or in a selector, where it must not change.
     Fixed,
-    /// It sums up configuration, in a pod template.
+    /// It is a checksum of configuration in a pod template.
     Digest,
     /// It is there to make a workload roll.
     Rollout,
@@ -23,10 +23,10 @@ pub enum Role {
     Other,
 }
 
-/// What is known of one call's result.
+/// Where and how one call's result is used.
 #[derive(Clone, Default)]
 pub struct Usage {
-    /// Digests aside.
+    /// The fields that show the result, not counting digests.
     pub landings: Vec<Landing>,
     roles: BTreeSet<Role>,
 }
@@ -36,7 +36,7 @@ impl Usage {
         !self.landings.is_empty()
     }
 
-    /// Whether the value exists to differ from one revision to the next.
+    /// Whether the value is meant to change with each revision, because it forces a rollout or names a Job.
     pub fn is_transient(&self, call: &Call) -> bool {
         let has = |role| self.roles.contains(&role);
         let rolls = has(Role::Rollout) && (call.nature() == Nature::Time || !has(Role::Other));
@@ -44,7 +44,7 @@ impl Usage {
     }
 }
 
-/// The calls that a text shows, and those that went into their arguments.
+/// The calls whose results appear in `shown`, and the calls that went into their arguments.
 pub fn calls_behind(trace: &Trace, shown: &Shown) -> Vec<usize> {
     let (mut found, mut pending) = (BTreeSet::new(), trace.forms.calls([shown.form]));
     while let Some(call) = pending.pop() {
@@ -59,7 +59,7 @@ pub fn role(trace: &Trace, field: &Field, shown: &Shown) -> Role {
     let (form, in_pods) = (&trace.forms[shown.form], field.path.iter().any(|step| step == "template"));
     let first = &trace.calls[form.first_call];
     let in_metadata = field.path.iter().any(|step| step == "metadata");
-    // `randAlpha 8 | sha256sum` and `now | sha256sum` sum up nothing.
+    // `randAlpha 8 | sha256sum` and `now | sha256sum` are hashes, but not checksums of configuration.
     let is_bare = !form.is_mixed && (first.position.is_hashed || first.nature() == Nature::Time);
     let rolls = field.starts_with(&["spec", "template", "metadata"])
         || first.nature() == Nature::Time && field.starts_with(&["spec", "template", "spec"]);
@@ -75,7 +75,7 @@ pub fn role(trace: &Trace, field: &Field, shown: &Shown) -> Role {
     }
 }
 
-/// One entry for each call.
+/// The usage of each call, in the order of `trace.calls`.
 pub fn usages(trace: &Trace, fields: &[Field]) -> Vec<Usage> {
     let mut usages = vec![Usage::default(); trace.calls.len()];
     for (field, shown) in fields.iter().flat_map(|field| field.shown.iter().map(move |shown| (field, shown))) {
@@ -101,7 +101,8 @@ pub fn usages(trace: &Trace, fields: &[Field]) -> Vec<Usage> {
     usages
 }
 
-/// An item such as `{account: alice, role: ro}` is named by what the chart prints of it beside the value.
+/// Identifies a loop item that has no name field, such as `{team: web, role: ro}`, by a fingerprint of the scalars that
+/// the chart prints from it near the generated value. 0 if there are none.
 fn shown_scalars(call: &Call, field: &Field, shown: &Shown) -> u64 {
     if !call.position.is_nameless {
         return 0;

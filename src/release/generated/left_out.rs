@@ -1,4 +1,4 @@
-//! Keeps what a chart leaves out only because it exists.
+//! Keeps the objects and Secret keys that a chart leaves out only because they already exist in the cluster.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -9,8 +9,8 @@ use super::credential::SecretKey;
 use super::renderer::{Render, Renderer, Request};
 use crate::object::manifest::{Meta, Object, ObjectId, ReleaseId, Set};
 
-/// Adds those objects, and those keys of Secrets, to the render's set. Returns the hooks among them, which stay in the
-/// cluster and do not run.
+/// Adds the left-out objects and Secret keys back to the render's set. Returns the left-out hooks, which stay in the
+/// cluster and do not run again.
 pub async fn keep(
     renderer: &mut Renderer<'_>,
     request: &Request<'_>,
@@ -44,7 +44,7 @@ pub async fn keep(
     let doubt = || format!("cannot tell whether the chart still wants {}", crate::words::some_of(missing.iter()));
     let Set { objects, hooks } = match renderer.render(&absent).await {
         Ok(render) => render.traced.set,
-        // A chart that cannot do without another release's Secret does not make it.
+        // A chart that fails to render without another release's Secret cannot be the one that creates it.
         Err(_) if missing.iter().all(is_foreign) => return Ok(BTreeSet::new()),
         Err(error) => return Err(error.context(doubt())),
     };
@@ -73,16 +73,16 @@ pub async fn keep(
         .collect())
 }
 
-/// Whether an object that `lookup` found is the release's, or becomes so if the chart would make it.
+/// Whether an object that `lookup` found belongs to the release, or would be taken over if the chart rendered it.
 pub fn may_be_own(id: &ObjectId, live: &Value, owner: &ReleaseId, takes_ownership: bool) -> bool {
     let meta = Meta::of(live);
-    // Its last owner would delete it, though the pods that read it are this release's now.
+    // Take over the Secret too, or its old release would delete it while this release's pods still read it.
     let is_taken =
         takes_ownership && id.is_secret() && id.namespace == owner.namespace() && !meta.other_owners(owner).is_empty();
     is_taken || meta.is_owned_by(owner)
 }
 
-/// The chart means to leave the Secret alone, so a value that someone rotated stays.
+/// Copies a Secret's live values into `object`. The chart means to leave the Secret alone, so a rotated value stays.
 fn with_live_data(mut object: Object, live: Option<&Value>) -> Object {
     let data = object.body.get_mut("data").and_then(Value::as_object_mut).filter(|_| object.id.is_secret());
     for (key, value) in data.into_iter().flatten() {

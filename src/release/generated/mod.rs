@@ -35,12 +35,12 @@ pub use store::{Store, StoredValue};
 
 use crate::object::manifest::ObjectId;
 
-/// What a run does to the generated values.
+/// How a run changes a release's generated values.
 #[derive(Clone, Default)]
 pub struct Generated {
-    /// The values so far, with those that had to be recovered.
+    /// The store before the run, including values that had to be recovered from the cluster.
     pub before: Rc<Store>,
-    /// The values of the desired set, and those that it does not need now.
+    /// The store after the run: the values in the desired set, and unused ones that may be needed again.
     pub after: Rc<Store>,
     /// The objects in which a value is rotated or a certificate renewed.
     pub renewed: BTreeSet<ObjectId>,
@@ -50,12 +50,12 @@ pub struct Generated {
     pub has_other_values: bool,
     /// Whether the set is an earlier revision's, with the credentials that it had.
     pub is_rollback: bool,
-    /// Whether nothing tells which Secrets hold generated values, as right after an adoption.
+    /// Whether it is unknown which Secrets hold generated values, as it is right after an adoption.
     pub is_unknown: bool,
 }
 
 impl Generated {
-    /// For a run that generates nothing.
+    /// The result for a run that leaves `store` as it is.
     pub fn unchanged(store: &Rc<Store>) -> Self {
         Self { before: store.clone(), after: store.clone(), ..Self::default() }
     }

@@ -8,19 +8,20 @@ use super::credential::decode;
 use crate::object::manifest::{HOOK_ANNOTATION, ObjectId, Set};
 use crate::package::values;
 
-/// On a pod template in a revision of format 1. To remove it would restart the pods.
+/// An annotation on pod templates in revisions stored in format 1. It is kept, since removing it would restart the
+/// pods.
 const RENEWED: &str = "waybill.dev/renewed";
 
 /// The revision that the release is at.
 #[derive(Clone, Copy)]
 pub struct Previous<'a> {
-    /// What it applied.
+    /// The objects and hooks that the revision applied.
     pub set: &'a Set,
     /// The user's values.
     pub given: &'a values::Map,
-    /// What its templates saw.
+    /// The `.Release.IsUpgrade` that its templates saw.
     pub is_upgrade: bool,
-    /// What its templates saw.
+    /// The `.Release.Revision` that its templates saw.
     pub revision: u32,
     /// Whether it was deployed, and the store holds exactly what it generated.
     pub is_recorded: bool,
@@ -32,7 +33,7 @@ pub struct Previous<'a> {
     pub is_same_chart: bool,
 }
 
-/// Whether a render is the previous set, from whichever files, but for the hooks that it no longer needs.
+/// Whether `set` equals the previous revision's set, ignoring `finished_hooks` and which file each object came from.
 pub fn is_same(set: &Set, finished_hooks: &BTreeSet<ObjectId>, previous: Previous<'_>) -> bool {
     fn index<'a>(set: &'a Set, without: &BTreeSet<ObjectId>) -> BTreeMap<(&'a ObjectId, Option<&'a str>), &'a Value> {
         let objects = set.all().filter(|object| !without.contains(&object.id));
@@ -46,7 +47,8 @@ pub fn is_same(set: &Set, finished_hooks: &BTreeSet<ObjectId>, previous: Previou
     now.len() == before.len() && now.iter().zip(&before).all(is_alike)
 }
 
-/// Helm 3 and Helm 4 disagree on the blank lines that end a document, and so on a block scalar that ends there.
+/// The body without trailing newlines in its `data` values. Helm 3 and Helm 4 treat the blank lines at the end of a
+/// document differently, which changes a block scalar that ends there.
 fn without_final_breaks(id: &ObjectId, body: &Value) -> Value {
     let mut body = body.clone();
     for value in body.get_mut("data").and_then(Value::as_object_mut).into_iter().flat_map(|data| data.values_mut()) {

@@ -8,10 +8,10 @@ use super::replay::Traced;
 use super::store::{Outcome, StandIn, Store, StoredValue};
 use crate::package::render::{Call, Nature, Position, ValueId};
 
-/// A shorter credential is found in other keys by chance.
+/// The shortest text that is searched for. A shorter one would match in other keys by chance.
 const DISTINCT: usize = 8;
 
-/// The store after `traced`, and the value of each call in it. Values that the render did not need stay.
+/// The store after the render `traced`, and the id of each call's value. Values that the render did not need are kept.
 pub fn record(before: &Store, traced: &Traced, spent: &BTreeSet<ValueId>) -> (Store, Vec<Option<ValueId>>) {
     let mut store = Store { credentials: BTreeMap::new(), ..before.clone() };
     let ids = record_values(&mut store, traced);
@@ -20,7 +20,7 @@ pub fn record(before: &Store, traced: &Traced, spent: &BTreeSet<ValueId>) -> (St
     let places = HashSet::<_>::from_iter(traced.fields.iter().map(|field| field.place));
     let replaced = HashSet::<_>::from_iter(traced.owners.iter().flatten());
 
-    // A chart can read a value back by `lookup`, and so keep it in the set though no call gives it.
+    // A chart can read a value back with `lookup`, which keeps the value in the set although no call returns it.
     let keys = SecretKey::all(traced.set.all());
     let mut in_set = HashSet::new();
     for (key, credentials) in &store.credentials {
@@ -63,7 +63,8 @@ fn record_values(store: &mut Store, Traced { trace, usages, fields, .. }: &Trace
     let mut ids: Vec<Option<ValueId>> = Vec::new();
     for (call, usage) in trace.calls.iter().zip(usages) {
         let earlier = call.replayed.map(|id| (id, store.values[&id].clone()));
-        // A result that lands nowhere may have been guessed, and must not change what its value is known by.
+        // A call whose result reaches no field may have replayed a wrong guess, so it must not change how that stored
+        // value is identified.
         let kept = earlier.as_ref().filter(|(id, value)| {
             usage.has_landed() || (value.landings.is_empty() || value.key == call.position.key) && claimed.insert(*id)
         });
@@ -88,7 +89,7 @@ fn record_values(store: &mut Store, Traced { trace, usages, fields, .. }: &Trace
         match kept {
             Some((_, earlier)) if !usage.has_landed() && !earlier.landings.is_empty() => {}
             _ => {
-                // It may come back in a Secret that is switched off now.
+                // Remember the Secret keys that this render lacks, since their Secret may be switched on again.
                 let dormant = kept.iter().flat_map(|(_, earlier)| &earlier.landings);
                 value.landings = dormant.filter(|at| at.is_secret && !places.contains(&at.place)).copied().collect();
                 value.landings.extend(&usage.landings);
@@ -119,7 +120,7 @@ fn described(call: &Call, result: Outcome, inputs: Vec<ValueId>) -> StoredValue 
     }
 }
 
-/// Those that the render shows, and the earlier ones that it does not replace.
+/// The credentials in each Secret key: the ones in this render, and the earlier ones that it does not replace.
 fn credentials(before: &Store, traced: &Traced, ids: &[Option<ValueId>]) -> BTreeMap<SecretKey, Vec<Credential>> {
     let Traced { set, trace, fields, .. } = traced;
     let mut all = BTreeMap::<_, Vec<_>>::new();

@@ -17,19 +17,19 @@ use crate::package::render::{self, Context, Loaded, ValueId, listed};
 use crate::package::values;
 use crate::release::lookups::{Lookups, Question};
 
-/// One render to make.
+/// The inputs of one render.
 #[derive(Clone)]
 pub struct Request<'a> {
     pub loaded: &'a Loaded,
     pub context: Context<'a>,
     pub store: Rc<Store>,
-    /// The stored values that are generated anew.
+    /// The stored values to generate anew instead of replaying.
     pub spent: BTreeSet<ValueId>,
-    /// The objects that `lookup` does not find.
+    /// The objects to hide from `lookup`.
     pub hidden: BTreeSet<ObjectId>,
 }
 
-/// A set, and how it came about.
+/// The result of one render, with its trace and the objects that it looked up.
 pub struct Render {
     pub traced: Traced,
     pub notes: String,
@@ -39,14 +39,14 @@ pub struct Render {
     pub found: HashMap<ObjectId, Value>,
 }
 
-/// What is known of the objects that generated values are recovered from.
+/// The objects to recover generated values from.
 pub struct Source<'a> {
-    /// The previous revision's objects. They count where no Secret is live.
+    /// The previous revision's objects. A live Secret takes precedence over its stored copy.
     pub stored: Option<&'a Set>,
-    /// Live Secrets with only the keys to recover. Without this, all live objects count.
+    /// Live Secrets, reduced to the keys to recover. If `None`, the live Secrets are read from the cluster.
     pub keys: Option<Applied>,
     pub is_same_chart: bool,
-    /// Whether the stored objects came from the same values, and perhaps from calls that the store never knew.
+    /// Whether the stored objects came from the same user values, but perhaps from a chart with other random calls.
     pub is_from_other_chart: bool,
 }
 
@@ -64,7 +64,7 @@ impl<'a> Renderer<'a> {
         self.replay(request, false).await
     }
 
-    /// The request's store, with the values that give the objects of `source`.
+    /// Returns the request's store, extended with the values that reproduce the objects of `source`.
     pub async fn recover(&mut self, request: &Request<'_>, source: Source<'_>) -> Result<Store> {
         let (mut recovery, mut next) = (Recovery::new(&request.store, source.is_same_chart), request.clone());
         let mut traced = self.replay(&next, true).await?.traced;
@@ -112,7 +112,8 @@ impl<'a> Renderer<'a> {
                 answer
             };
             let mut rendering = match self.lookups.render_through(request.loaded, &context, &view).await {
-                // Some charts refuse to generate a password on an upgrade, though here they would get the stored one.
+                // Some charts refuse to generate a password on an upgrade. Render as an install, which replays the
+                // stored password.
                 Err(_) if context.is_upgrade && self.misses_secret(request) => {
                     context.is_upgrade = false;
                     continue;
@@ -143,7 +144,7 @@ fn visible([.., name]: &Question, answer: Option<Value>, hidden: &BTreeSet<Objec
     let is_shown = |object: &Value| !hidden.contains(&ObjectId::of(object));
     let mut answer = answer.filter(is_shown)?;
     if let Some(listed) = listed(name, &mut answer) {
-        // Each revision adds one of these, so a chart that lists them would never be unchanged.
+        // Hide waybill's own records. Each revision adds one, so a chart that lists them would always change.
         let is_record = |object: &Value| text(&object["type"]).starts_with("waybill.dev/");
         listed.retain(|object| is_shown(object) && !is_record(object));
     }

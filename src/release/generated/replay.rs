@@ -1,6 +1,7 @@
 //! Renders with the stored values.
 //!
-//! Where a result lands is known only after the render. So a first render guesses, and is repeated if it guessed wrong.
+//! A call is matched to its stored value by the fields that its result lands in, which are known only after the render.
+//! So the first render guesses the matches, and is repeated if a guess was wrong.
 
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
@@ -14,21 +15,21 @@ use super::store::Store;
 use crate::object::manifest::Set;
 use crate::package::render::{Call, Generator, Nature, Replay, Replayed, Trace, ValueId};
 
-/// A loop over generated values needs a round for each level, and each stand-in that has to go needs one.
+/// Each level of loops over generated values takes one more render, and so does each stand-in that must be replaced.
 const MAX_ROUNDS: usize = 12;
 
-/// A render, and what its calls have to do with the stored values.
+/// A render, with the fields that show generated values and the match between its calls and the stored values.
 pub struct Traced {
     pub set: Set,
     pub trace: Trace,
     pub fields: Vec<Field>,
-    /// One for each call.
+    /// The usage of each call, in the order of `trace.calls`.
     pub usages: Vec<Usage>,
     /// For each call, the stored value that it replays or replaces.
     pub owners: Vec<Option<ValueId>>,
 }
 
-/// The search for the render in which each call has its own value.
+/// Steers repeated renders until each call replays the stored value that belongs to it.
 pub struct Replayer {
     table: Table,
     namespace: String,
@@ -40,10 +41,11 @@ struct Table {
     store: Rc<Store>,
     /// The values that are to be generated anew.
     spent: BTreeSet<ValueId>,
-    /// What earlier rounds found, by [`crate::package::render::Position::key`].
+    /// The matches that earlier rounds found, by [`crate::package::render::Position::key`].
     decided: HashMap<u64, Option<ValueId>>,
     by_key: Rc<HashMap<(u64, Option<u64>), ValueId>>,
-    /// For a call whose template changed. A right guess saves a slow key or hash, and a render.
+    /// The fallback guess for a call whose template changed, by arguments, loop item and repeat count. A right guess
+    /// saves generating a slow key or hash, and saves a render.
     by_order: Rc<HashMap<(u64, u64, usize), ValueId>>,
 }
 
@@ -85,7 +87,8 @@ impl Replayer {
         shared.replaying(Rc::new(self.table.clone()))
     }
 
-    /// Takes that render. `None` asks for another. Unless `is_recovering`, no stand-in may show in a new way.
+    /// Checks a render made with [`Self::generator`], and returns `None` if another is needed. Unless `is_recovering`,
+    /// a stand-in that produces unconfirmed text is generated anew in the next render.
     pub fn take(&mut self, set: Set, mut trace: Trace, is_recovering: bool) -> Result<Option<Traced>> {
         for call in &trace.forms.shared_calls {
             let position = &mut trace.calls[*call].position;
@@ -113,7 +116,7 @@ impl Replayer {
         }
     }
 
-    /// The stand-ins that show in a text that the real value is not known to give.
+    /// The stand-ins that produced text which the real value is not known to produce.
     fn unproven(&self, Traced { trace, fields, .. }: &Traced) -> BTreeSet<ValueId> {
         let mut found = BTreeSet::new();
         if !trace.calls.iter().any(|call| call.is_stand_in) {

@@ -15,7 +15,7 @@ use crate::package::render::{Nature, ValueId};
 pub enum Target {
     /// Every generated value.
     All,
-    /// Those in the Secrets of this name, or in one key of them.
+    /// The values in the Secrets of this name, or in one key of them.
     Secret(String, Option<String>),
 }
 
@@ -63,7 +63,8 @@ pub fn spent(store: &Store, targets: &[Target], now: jiff::Timestamp) -> BTreeMa
     }
     let named = store.credentials.iter().filter(|(key, _)| targets.iter().any(|target| target.covers(key)));
     for credential in named.flat_map(|(_, credentials)| credentials) {
-        // A new hash is of no use without a new password, but a new certificate needs no new CA.
+        // Regenerate the inputs too: a new hash needs a new password. A new certificate keeps its CA, unless the CA is
+        // a stand-in.
         let ids = store
             .with_inputs(&credential.values, |input| input.nature() != Nature::Certificate || input.stand_in.is_some());
         spent.extend(ids.into_iter().map(|id| (id, Cause::Requested)));

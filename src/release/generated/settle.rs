@@ -1,4 +1,4 @@
-//! From a package, its values and the release's past to the set that the release should have.
+//! Works out the objects that a release should have, from its package, its values and its earlier revisions.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
@@ -45,7 +45,7 @@ pub struct Settled {
     pub finished_hooks: BTreeSet<ObjectId>,
     /// What `NOTES.txt` says.
     pub notes: String,
-    /// All values.
+    /// The user's values merged with the chart's defaults.
     pub computed: values::Value,
     /// Values that look misspelled.
     pub warnings: Vec<String>,
@@ -53,7 +53,7 @@ pub struct Settled {
     pub unchanged: bool,
 }
 
-/// A render with both exceptions made.
+/// A render after two corrections: left-out objects are added back, and digests of unchanged configuration are kept.
 struct Candidate {
     render: Render,
     digests: Vec<Digest>,
@@ -63,7 +63,7 @@ struct Candidate {
 struct Settling<'a> {
     renderer: Renderer<'a>,
     inputs: &'a Inputs<'a>,
-    /// Today's package with the previous values, if those differ.
+    /// The current package with the previous revision's values, if the values changed.
     earlier: Option<&'a Loaded>,
     store: Rc<Store>,
 }
@@ -85,7 +85,8 @@ pub async fn settle(client: &Client, catalog: &Catalog, inputs: &Inputs<'_>) -> 
     let mut settling = Settling { renderer, inputs, earlier: earlier.as_ref(), store };
     settling.recover_previous().await?;
 
-    // The release's age alone is no change, so the same values are first rendered at the age that they had.
+    // A new revision number alone is not a change. So if the values are the same, render first with the previous
+    // revision's number and `IsUpgrade`.
     let same = previous.filter(|_| earlier.is_none());
     let first = match settling.first_render(same).await {
         Err(_) if same.is_some() || !targets.is_empty() => None,
@@ -120,7 +121,7 @@ pub async fn settle(client: &Client, catalog: &Catalog, inputs: &Inputs<'_>) -> 
 }
 
 impl<'a> Settling<'a> {
-    /// A render of today's inputs as the next revision, or else as a repetition of `repeated`.
+    /// A request to render the current inputs as the next revision, or with the number and `IsUpgrade` of `repeated`.
     fn request(&self, repeated: Option<Previous<'_>>) -> Request<'a> {
         let (mut context, store) = (self.inputs.context.clone(), self.store.clone());
         let mut spent = BTreeSet::new();
@@ -131,12 +132,14 @@ impl<'a> Settling<'a> {
         Request { loaded: self.inputs.loaded, context, store, spent, hidden: BTreeSet::new() }
     }
 
-    /// After Helm, a rollback or a failure, the store may not hold what is live.
+    /// Recovers the previous revision's generated values if the store may not hold what is live: after Helm, a rollback
+    /// or a failure.
     async fn recover_previous(&mut self) -> Result<()> {
         let Some(previous) = self.inputs.previous.filter(|previous| !previous.is_recorded) else { return Ok(()) };
         let mut request = self.request(Some(previous));
         request.hidden = previous.set.all().map(|object| object.id.clone()).filter(ObjectId::is_secret).collect();
-        // The previous values tell whose password each one is. Today's chart may no longer take them.
+        // Try the previous values first, since they tell which account each password belongs to. The current chart may
+        // reject them, so fall back to the current values.
         for loaded in self.earlier.into_iter().chain([self.inputs.loaded]) {
             let has_same_values = self.earlier.is_none_or(|earlier| std::ptr::eq(earlier, loaded));
             let is_from_other_chart = has_same_values && self.store.is_empty() && !previous.is_fixed;
@@ -158,7 +161,7 @@ impl<'a> Settling<'a> {
         Ok(())
     }
 
-    /// Renders, and again if that shows live Secrets whose values the store does not know.
+    /// Renders once. If that reveals live Secret keys that the store does not know, recovers them and renders again.
     async fn first_render(&mut self, repeated: Option<Previous<'_>>) -> Result<Render> {
         let render = self.renderer.render(&self.request(repeated)).await?;
         let keys = self.unknown_keys(&render).await?;
@@ -169,15 +172,15 @@ impl<'a> Settling<'a> {
         let source = Source { stored: None, keys: Some(keys), is_same_chart: true, is_from_other_chart: false };
         match self.renderer.recover(&request, source).await {
             Ok(store) => self.store = Rc::new(store),
-            // A chart that cannot do without the Secret does not generate it.
+            // A chart that fails to render without the Secret does not generate it, so there is nothing to recover.
             Err(error) if !error.is::<crate::cluster::ApiError>() => return Ok(render),
             Err(error) => return Err(error),
         }
         self.renderer.render(&self.request(repeated)).await
     }
 
-    /// The live keys that the store may not know: those that the render overwrites, though they are new to the
-    /// release, and those that it reads back.
+    /// The live Secret keys whose values the store may lack: keys new to the release that the render would overwrite,
+    /// and keys that the chart reads back with `lookup`.
     async fn unknown_keys(&mut self, Render { traced, found, .. }: &Render) -> Result<Applied> {
         let recorded = self.inputs.previous.filter(|previous| previous.is_recorded);
         let applied = SecretKey::all(recorded.iter().flat_map(|previous| previous.set.all()));
@@ -200,7 +203,7 @@ impl<'a> Settling<'a> {
         for (key, value) in live.iter().flat_map(|(id, body)| SecretKey::entries(id, body)) {
             let is_read_back = rendered.get(&key) == Some(&value) && found.contains_key(&key.secret())
                 || left_out.contains_key(&key.secret());
-            // A Secret that is hidden for a rotation has to give its other keys again.
+            // A rotation hides the Secret from `lookup`, so its other keys must be recovered to keep their values.
             let is_new = applied.get(&key) != Some(&value) || !self.inputs.targets.is_empty();
             let is_overwritten = marked.contains(&key) && rendered.get(&key) != Some(&value);
             if is_overwritten || is_read_back && is_new && !self.holds_credential(&key, value) {

@@ -26,16 +26,17 @@ pub struct Store {
     pub values: BTreeMap<ValueId, StoredValue>,
     /// The generated text in each key of a Secret.
     pub credentials: BTreeMap<SecretKey, Vec<Credential>>,
-    /// The digests in pod templates that generated values have a part in.
+    /// The digests in pod templates that depend on generated values.
     pub digests: Vec<Digest>,
 }
 
-/// The result of one call, and what it is known by. The numbers are those of [`crate::package::render::Position`].
+/// The result of one call, and what identifies the call. [`crate::package::render::Position`] explains `key`, `site`,
+/// `item`, `detail` and the loop flags.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct StoredValue {
     pub function: String,
-    /// The fingerprint of the arguments that it is valid for. While it is being recovered, it is valid for any.
+    /// The fingerprint of the arguments that the result is valid for. `None`, during recovery, accepts any arguments.
     pub arguments: Option<u64>,
     pub result: Outcome,
     pub key: u64,
@@ -50,20 +51,21 @@ pub struct StoredValue {
     /// The values that went into its arguments.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub inputs: Vec<ValueId>,
-    /// Where it lands. One that lands nowhere, or only in digests, is kept only while its call is made.
+    /// The fields that show the value. A value with none (digests do not count) is kept only while its call is made.
     pub landings: Vec<Landing>,
-    /// Whether it exists to differ: it forces a rollout, or names a Job.
+    /// Whether the value is meant to change with each revision, because it forces a rollout or names a Job.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_transient: bool,
-    /// Whether it is a recovered certificate or hash that its call would not give, as for other names.
+    /// Whether this is a recovered certificate or hash that does not fit its call, such as a certificate for other
+    /// names.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_outdated: bool,
-    /// Set if the real result could not be recovered.
+    /// Set if the real result could not be recovered, so that `result` is only a substitute.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stand_in: Option<StandIn>,
 }
 
-/// What a call gave.
+/// The result of a call, in a form that can be stored.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Outcome {
@@ -77,42 +79,43 @@ pub enum Outcome {
     Pair(String, String),
 }
 
-/// One field that shows a value. All but `nth` are fingerprints.
+/// One field that shows a value, and the text around the value there. All numbers but `nth` are fingerprints.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Landing {
     /// The object and the field.
     pub place: u64,
-    /// Whether that is a key of a Secret.
+    /// Whether the field is a key of a Secret.
     pub is_secret: bool,
     /// The field's other text, and which of its generated parts this is.
     pub shape: u64,
     /// The words before the value on its line, under the section and the keys that enclose that line.
     pub label: u64,
-    /// The same with only the last of those words.
+    /// Like `label`, but with only the last word before the value.
     pub short_label: u64,
-    /// That word alone.
+    /// The last word before the value, without the enclosing section and keys.
     pub key_word: u64,
-    /// The lines around it.
+    /// The lines around the value.
     pub context: u64,
-    /// The names of the list items that the field's text has around it. 0 for none.
+    /// The names of the list items that enclose the value in the field's text. 0 for none.
     pub name: u64,
-    /// The scalars of its nameless loop items that the object's name, the key or the line shows. 0 for none.
+    /// For loop items without a name: their scalars that appear in the object's name, the key or the line. 0 for none.
     pub shown: u64,
     /// How many earlier calls of its function went into the same part.
     pub nth: usize,
 }
 
-/// What is known of a value that was never printed whole.
+/// What is known of a value that could not be recovered because it was never printed whole, such as a password that
+/// only appears hashed. Templates run with a substitute, the stand-in.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct StandIn {
-    /// For each text that a function derives from the stand-in, the one that it derived from the real value.
+    /// Maps each text that a function derives from the stand-in to the text that it derived from the real value.
     pub replacements: BTreeMap<String, String>,
-    /// The texts that are known to be real. No other may be applied.
+    /// The texts known to match what the real value produced. No other text from the stand-in may be applied.
     pub proven: BTreeSet<String>,
 }
 
-/// A digest in a pod template.
+/// A checksum of configuration in a pod template, such as a `checksum/config` annotation.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Digest {
@@ -120,13 +123,13 @@ pub struct Digest {
     pub object: ObjectId,
     /// The field.
     pub path: Vec<String>,
-    /// What the field holds.
+    /// The value that is applied, which may be kept from an earlier revision.
     pub applied: String,
-    /// What the render gave.
+    /// The value that the templates rendered.
     pub rendered: String,
     /// The fingerprint of the template lines that name the field.
     pub formula: u64,
-    /// Whether generated values went into that, so that it may change though nothing else does.
+    /// Whether generated values went into `rendered`, so that it may change although the configuration does not.
     pub is_generated: bool,
     /// The ConfigMaps and Secrets that it is known to cover.
     pub covers: BTreeSet<ObjectId>,
@@ -139,7 +142,7 @@ impl Default for Outcome {
 }
 
 impl Outcome {
-    /// `None` for a certificate that nothing read, and that so was never made.
+    /// Converts a call's result. `None` for a certificate whose fields were never read, since it was then never made.
     pub fn of(value: &Value) -> Option<Self> {
         if let Some(time) = value.downcast::<Moment>() {
             return Some(Self::Time(time.instant().to_string(), time.zoned.offset().seconds(), time.format("MST")));
@@ -151,7 +154,7 @@ impl Outcome {
         }
     }
 
-    /// What a template gets.
+    /// The result as a template value.
     pub fn value(&self) -> Option<Value> {
         Some(match self {
             Self::Text(text) => text.as_str().into(),
@@ -167,7 +170,7 @@ impl Outcome {
 }
 
 impl StoredValue {
-    /// What it is.
+    /// The kind of value that its function generates.
     pub fn nature(&self) -> Nature {
         Nature::of(&self.function)
     }
@@ -191,7 +194,7 @@ impl Store {
         self.values.is_empty() && self.credentials.is_empty() && self.digests.is_empty()
     }
 
-    /// These values, and those that went into them for which `follows` holds.
+    /// The values `ids`, and their direct and indirect inputs for which `follows` is true.
     pub fn with_inputs(&self, ids: &[ValueId], follows: impl Fn(&StoredValue) -> bool) -> BTreeSet<ValueId> {
         let (mut found, mut pending) = (BTreeSet::new(), ids.to_vec());
         while let Some(id) = pending.pop() {

@@ -10,7 +10,7 @@ pub fn makes_secret(source: &str) -> bool {
     source.contains("stringData") || source.lines().any(says_so)
 }
 
-/// Leaves the key and the layout of a line of YAML.
+/// Masks a line of YAML except for its key and layout.
 pub(super) fn line(line: &str) -> String {
     let line_end = line.trim_end_matches('\r');
     let content = line_end.trim_start_matches([' ', '\t', '-']);
@@ -23,7 +23,7 @@ pub(super) fn line(line: &str) -> String {
     [&line_end[..line_end.len() - hidden.len()], &"*".repeat(hidden.len()), &line[line_end.len()..]].concat()
 }
 
-/// Leaves the keys of a Go or Jinja template, and the code in its tags.
+/// Masks a Go or Jinja template except for its YAML keys and the code in its tags.
 pub(super) fn template(source: &str) -> String {
     let (mut shown, mut rest) = (String::with_capacity(source.len()), source);
     while !rest.is_empty() {

@@ -12,7 +12,7 @@ use crate::syntax::redact::{self, Redactor};
 
 /// How many lines are shown above the fault, whose cause often lies there.
 const LINES_ABOVE: usize = 2;
-/// A chart can make a message of any length.
+/// Limits a message's length, since a chart can produce one of any size.
 const LONGEST_MESSAGE: usize = 16 << 10;
 
 /// A message with the lines of source that it is about. It prints without a leading `error: `.
@@ -54,16 +54,16 @@ impl Diagnostic {
         }))
     }
 
-    /// The same for a template, which is shown as [`Self::in_secret`] does if it may hold a password.
+    /// Like [`Self::new`], for a template. If it may hold a password, it is masked as by [`Self::in_secret`].
     pub fn in_template(message: impl Into<String>, file: &str, source: &str, span: Range<usize>) -> Self {
         let shown = Self::new(message, file, source, span);
-        // A helper does not tell which objects it is for.
+        // A helper file does not show which objects use it, so judge by the words in the excerpt.
         let is_helper = file.rsplit('/').next().is_some_and(|name| name.starts_with('_'));
         let may_be_secret = makes_secret(source) || is_helper && redact::is_suggested_by(&shown.0.excerpt);
         if may_be_secret { shown.with_only_code(source) } else { shown }
     }
 
-    /// The same for a template that makes a Secret. It shows keys and code, but no text and no string constants.
+    /// Like [`Self::new`], for a template that makes a Secret. Shows keys and code, but no text or string constants.
     pub fn in_secret(message: impl Into<String>, file: &str, source: &str, span: Range<usize>) -> Self {
         Self::new(message, file, source, span).with_only_code(source)
     }

@@ -1,6 +1,7 @@
-//! What one render may spend in all, since limits on single values leave their number open.
+//! Limits the total work and memory of one render. Limits on single values do not bound how many values there are.
 //!
-//! Values are built in places that cannot fail, so counting and checking are separate. Values never leave their thread.
+//! Values are built in code that cannot return an error, so counting and checking are separate. The counters are per
+//! thread, since values never leave their thread.
 
 use std::cell::Cell;
 

@@ -91,7 +91,8 @@ impl Map {
         Self::build(kind, entries, false)
     }
 
-    /// One of a series of maps that take each other's place. That is no change to a call that read none of them.
+    /// A map that will be replaced by another like it, as `.Template` is for each file. Replacing it does not
+    /// invalidate cached `include` results that never read it.
     pub fn passing(kind: MapKind, entries: Entries) -> Self {
         Self::build(kind, entries, true)
     }
@@ -127,7 +128,7 @@ impl Map {
             |value: &Value| if let Value::Map(map) = value { map.shared.is_passing.then_some(map.kind) } else { None };
         let successor = passing(&value);
         let size = 2 * ENTRY + key.len();
-        // The old value is dropped only once the map is free again.
+        // Drop the old value only after the borrow of the map has ended.
         let old = self.shared.entries.borrow_mut().insert(key, value);
         budget::keep(if old.is_none() { size } else { 0 });
         if successor.is_some() && successor == old.as_ref().and_then(passing) {
@@ -143,7 +144,7 @@ impl Map {
         effects::note_change(self.shared.made);
     }
 
-    /// The entries. Let go of them before changing any map, since that may be this one.
+    /// Borrows the entries. Drop the borrow before changing any map, since that map may be this one.
     pub fn borrow(&self) -> Ref<'_, Entries> {
         if self.shared.is_passing {
             effects::note_unrepeatable();
@@ -164,7 +165,7 @@ impl Map {
         Rc::ptr_eq(&self.shared, &other.shared)
     }
 
-    /// No other map has the same.
+    /// When the map was created, which also identifies it uniquely.
     pub(super) fn made(&self) -> Moment {
         self.shared.made
     }

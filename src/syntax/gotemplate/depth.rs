@@ -1,8 +1,8 @@
 //! Lets templates nest as deep as they may in Go, whatever the thread's stack.
 
-/// Asking for the stack's size is slow the first time, and few charts get this deep.
+/// The stack is not checked below this depth: the first check is slow, and few charts nest deeper.
 const SHALLOW: usize = 48;
-/// Enough for any function that is called on the way.
+/// Free stack that is enough for any function called between two checks.
 const RESERVE: usize = 1 << 20;
 
 /// Runs one level of a recursion that is `depth` levels deep.

@@ -1,8 +1,8 @@
-//! What running a template did besides printing. Maps are the only values that can change, and they report here.
+//! Tracks a template's side effects for the `include` cache. Maps are the only mutable values, and report changes here.
 
 use std::cell::Cell;
 
-/// Orders the making of maps, and the start and end of template calls.
+/// A logical clock value that orders the creation of maps and the start and end of template calls.
 pub(super) type Moment = u64;
 
 #[derive(Clone, Copy)]
@@ -27,7 +27,7 @@ impl Default for Effects {
 impl Effects {
     const NONE: Self = Self { oldest_change: Moment::MAX, is_unrepeatable: false };
 
-    /// Those since the last call.
+    /// Returns the effects recorded since the last `take`, and resets them.
     pub fn take() -> Self {
         LATEST.take()
     }
@@ -40,7 +40,7 @@ impl Effects {
     }
 }
 
-/// Later than every moment before it.
+/// Advances the logical clock, and returns a moment later than all earlier ones.
 #[inline]
 pub(super) fn now() -> Moment {
     CLOCK.replace(CLOCK.get() + 1)

@@ -24,17 +24,17 @@ pub struct Function {
 }
 
 impl Function {
-    /// One that takes exactly `arity` arguments.
+    /// A function that takes exactly `arity` arguments.
     pub const fn new(arity: u8, run: Native) -> Self {
         Self { run, arity, is_variadic: false, is_volatile: false }
     }
 
-    /// One that takes `arity` arguments or more.
+    /// A function that takes `arity` arguments or more.
     pub const fn variadic(arity: u8, run: Native) -> Self {
         Self { is_variadic: true, ..Self::new(arity, run) }
     }
 
-    /// Marks it as one whose arguments do not determine its result, so that its calls go through the host.
+    /// Marks the function as random or time-dependent, so that its calls go through the host.
     pub const fn volatile(self) -> Self {
         Self { is_volatile: true, ..self }
     }
@@ -60,7 +60,7 @@ impl<'a> Args<'a> {
         Self { values, untyped: 0 }
     }
 
-    /// Other values in the same places, so that a constant is still one.
+    /// These arguments with other values. Each position stays typed or untyped as it was.
     pub fn replaced<'b>(self, values: &'b [Value]) -> Args<'b> {
         Args { values, untyped: self.untyped }
     }

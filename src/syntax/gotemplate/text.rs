@@ -1,5 +1,5 @@
-//! Go's strings may hold any bytes. Here they are always UTF-8: each byte that is not stands as one of the last 128
-//! private-use characters, and turns back into that byte wherever bytes matter.
+//! Go strings may hold any bytes, but Rust strings must be UTF-8. So each invalid byte is stored as a stand-in, one of
+//! the last 128 private-use characters, and is converted back wherever bytes matter.
 
 use std::borrow::Cow;
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::{Function, Key};
 
-/// A range of bytes in the source, or of places in one of the lists.
+/// A range of bytes in the source, or of indexes in the node or expression list.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Span {
     pub start: u32,
@@ -30,7 +30,7 @@ pub struct Tree {
     pub(super) expressions: Vec<Expression>,
     /// Template names, and string constants that differ from their source.
     pub(super) strings: Vec<Key>,
-    /// Of the source, if that is a text given to `tpl`.
+    /// The checksum of the source, if the source is a text given to `tpl`.
     pub(super) checksum: u32,
     pub(super) main: Body,
     pub(super) definitions: Vec<(Key, Body)>,
@@ -64,7 +64,7 @@ pub(super) enum Node {
     Text(Span),
     /// A pipeline, which prints unless it sets variables.
     Action(u32),
-    /// Its body follows it, and ends where `otherwise` starts.
+    /// An `if`, `with` or `range`. Its body follows it, and ends where `otherwise` starts.
     Control {
         kind: Control,
         pipeline: u32,
@@ -95,16 +95,16 @@ pub(super) struct Expression {
     pub span: Span,
     /// Where in the source its fields, such as `.a.b`, start. They end with the span.
     pub fields: u32,
-    /// The place after its children.
+    /// The index after its last child.
     pub next: u32,
-    /// If it is the first word of a command: the place after the last argument.
+    /// For the first word of a command, the index after the command's last argument.
     pub command_end: u32,
 }
 
 /// A variable's place in its template's frame.
 pub(super) type Slot = u32;
 
-/// A variable that Go's parser lets pass, though it is never set where it is used.
+/// The slot of a variable that Go's parser accepts, although it is never set where it is used.
 pub(super) const UNSET: Slot = Slot::MAX;
 
 #[derive(Clone, Copy, Debug)]
@@ -114,12 +114,12 @@ pub(super) enum Term {
     Bool(bool),
     Int(i64),
     Float(f64),
-    /// The source between the quotes.
+    /// A string constant whose value is exactly the source between its quotes.
     Verbatim,
     String(u32),
     Variable(Slot),
     Call(Callee),
-    /// Its commands follow it. It sets the first `count` of `targets`.
+    /// A pipeline, followed by its commands. It sets the first `count` variables of `targets`.
     Pipeline {
         targets: [Slot; 2],
         count: u8,

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 
 use super::{Args, List, ListKind, MAX_ITEMS, MAX_TEXT, Map, MapKind, budget, text};
 
-/// The deepest that a value may nest where all of it is visited.
+/// The deepest that a value may nest for operations that visit all of it.
 const MAX_DEPTH: usize = 200;
 
 /// A Go string. [`text`] says how it holds bytes that are not UTF-8.
@@ -19,7 +19,7 @@ pub type Str = Rc<str>;
 // With a tag of one byte, every move copies the rest in unaligned pieces, on which the processor stalls.
 #[repr(usize)]
 pub enum Value {
-    /// What a key that is not there yields in a typeless place. Functions get [`Value::Nil`] instead.
+    /// The untyped result of reading a key that is not there. Functions get [`Value::Nil`] instead.
     Missing,
     /// A nil `interface {}`.
     #[default]
@@ -230,7 +230,7 @@ impl Size {
     }
 }
 
-/// A string that was just made, as opposed to one that is shared.
+/// Wraps a newly allocated string, and counts it against the memory budget.
 #[inline]
 fn built(text: Str) -> Value {
     budget::keep(16 + text.len());

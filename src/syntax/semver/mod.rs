@@ -6,7 +6,7 @@ mod version;
 pub use constraint::Constraint;
 pub use version::Version;
 
-/// Text that is not what it should be. The caller knows whether it is safe to quote.
+/// An invalid version or range. It does not quote the text, since only the caller knows whether that is safe.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     /// Not a version.

@@ -9,7 +9,7 @@ use super::{Builder, Scalar, Style};
 enum Start<'t> {
     Value(Lead<'t>),
     List(Option<&'t str>),
-    /// With its anchor, its column, and its first key unless that follows a `?`.
+    /// A map: its anchor, its column, and its first key unless that follows a `?`.
     Map(Option<&'t str>, isize, Option<Lead<'t>>),
 }
 

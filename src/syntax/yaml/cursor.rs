@@ -12,7 +12,7 @@ pub(super) struct Cursor<'t> {
     pub line_start: usize,
     /// Whether a block list or map may begin here: only indentation, `- ` or `? ` came before on this line.
     pub may_open: bool,
-    /// Unlike Helm, kubectl ends a last line that has no newline, and knows JSON's escapes.
+    /// Whether to read like kubectl, which unlike Helm adds a missing final newline and accepts JSON's escapes.
     pub as_kubectl: bool,
     has_wide_breaks: bool,
 }
@@ -48,7 +48,7 @@ impl<'t> Cursor<'t> {
         self.text.as_bytes().get(self.at + offset).copied().unwrap_or(0)
     }
 
-    /// Signed, since the top of a document is indented by -1.
+    /// The current column. It is signed, since a document's root has an indentation of -1.
     pub fn column(&self) -> isize {
         (self.at - self.line_start) as isize
     }
@@ -59,7 +59,7 @@ impl<'t> Cursor<'t> {
         found
     }
 
-    /// `wanted` must give one answer for all bytes beyond ASCII.
+    /// Consumes bytes while `wanted` holds. It must treat all non-ASCII bytes alike, so that no character is split.
     pub fn take_while(&mut self, wanted: impl Fn(u8) -> bool) -> &'t str {
         let start = self.at;
         self.pass_while(wanted);

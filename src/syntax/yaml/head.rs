@@ -1,4 +1,4 @@
-//! The little of a rendered document that decides where it is printed.
+//! Reads only the fields of a rendered document that decide its place in the output order.
 
 use serde_json::Value;
 
@@ -31,7 +31,7 @@ pub struct Head {
     pub annotations: Value,
 }
 
-/// Checks all of the first document as `read_first` does, but builds only its head.
+/// Checks the whole first document as `read_first` does, but builds only the fields of [`Head`].
 pub fn head(file: &str, text: &str) -> Result<Head, Diagnostic> {
     let wanted =
         |depth, key: &str| matches!((depth, key), (1, "kind" | "metadata") | (2, "name" | "annotations") | (3.., _));

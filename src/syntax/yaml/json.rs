@@ -11,7 +11,7 @@ pub fn read_json(file: &str, text: &str) -> Result<Vec<Value>, Diagnostic> {
     read_json_within(file, text, &mut { SizeLimit::DOCUMENTS })
 }
 
-/// The same, for one of several texts.
+/// Like [`read_json`], but with a size limit that several texts can share.
 pub fn read_json_within(file: &str, text: &str, room: &mut SizeLimit) -> Result<Vec<Value>, Diagnostic> {
     let mut documents = read_within(file, text, &mut Json, room)?;
     documents.retain(|document| !document.is_null());
@@ -25,7 +25,7 @@ pub fn to_string(value: &Value) -> String {
     text
 }
 
-/// The number that Kubernetes sees, to which `1.0` is an integer. JSON has no infinity and no NaN.
+/// Converts a float as Kubernetes does, so `1.0` becomes an integer. Fails for infinity and NaN, which JSON lacks.
 pub fn json_number(value: f64) -> Result<Number, String> {
     let whole = (value.fract() == 0.0).then(|| Number::from_i128(value as i128)).flatten();
     whole.or_else(|| Number::from_f64(value)).ok_or_else(|| "Kubernetes has no infinite numbers and no NaN".into())

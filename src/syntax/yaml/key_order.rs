@@ -1,7 +1,7 @@
 //! The order in which `toYaml` writes keys: `_x`, `B`, `a2`, `a10`.
 
-/// The order has cycles (`a1b`, `a2`, `a10`), on which the standard sort may panic, so keys are inserted one by
-/// one. Sorting by bytes first makes the result repeatable and leaves little to move.
+/// Sorts entries by key. The order has cycles (`a1b`, `a2`, `a10`), on which the standard sort may panic, so this is an
+/// insertion sort. Sorting by bytes first makes the result repeatable and leaves little to move.
 pub(super) fn sort<V>(entries: &mut [(&str, V)]) {
     entries.sort_unstable_by_key(|entry| entry.0);
     for next in 1..entries.len() {

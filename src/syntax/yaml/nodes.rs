@@ -18,7 +18,7 @@ pub(super) type Entries<N> = Vec<(CompactString, N)>;
 #[derive(Clone, Copy)]
 pub(super) enum Wanted<'t> {
     All,
-    /// The entries for whose depth and key this holds.
+    /// Only the map entries for whose depth and key the function returns true.
     Entries(&'t dyn Fn(usize, &str) -> bool),
     Nothing,
 }
@@ -51,7 +51,7 @@ impl<'t> Lead<'t> {
 
 struct Anchored<'t, N> {
     node: N,
-    /// Kept for an alias in the place of a key.
+    /// The anchored scalar, kept in case an alias uses it as a key.
     scalar: Option<Scalar<'t>>,
     weight: usize,
     height: usize,
@@ -105,7 +105,7 @@ impl<'t, B: Builder> Reader<'t, B> {
         Ok(Lead { content, properties, at })
     }
 
-    /// Refuses the colon under the cursor unless a key that starts at `start` can reach it.
+    /// Fails if the colon under the cursor is on a later line than the key at `start`, or too far from it.
     #[inline]
     pub fn check_key_reach(&self, start: usize) -> Result<(), Fault> {
         let Cursor { text, at, line_start, .. } = self.cursor;
@@ -118,7 +118,7 @@ impl<'t, B: Builder> Reader<'t, B> {
         Ok(())
     }
 
-    /// Makes a value of a lead.
+    /// Finishes reading the node that a [`Lead`] starts, as a value rather than a key.
     #[inline]
     pub fn value(
         &mut self,
@@ -139,7 +139,7 @@ impl<'t, B: Builder> Reader<'t, B> {
         if let Some(name) = anchor {
             return self.anchored(name, Some(scalar.clone()), at, |reader| reader.scalar(scalar, None));
         }
-        // Each line is indented when it is written out.
+        // Count the indentation that each line gets when the scalar is written out.
         let lines =
             if scalar.style == Style::Plain { 0 } else { memchr::memchr_iter(b'\n', scalar.text.as_bytes()).count() };
         self.take(NODE_WEIGHT + scalar.text.len() + 2 * self.depth * (lines + 1), at)?;
@@ -196,7 +196,7 @@ impl<'t, B: Builder> Reader<'t, B> {
         }
     }
 
-    /// Adds an entry whose value `read` reads, or what a `<<` brings.
+    /// Adds an entry whose value `read` reads. For a `<<` key, adds the merged entries instead.
     #[inline]
     pub fn entry(
         &mut self,
@@ -234,7 +234,7 @@ impl<'t, B: Builder> Reader<'t, B> {
         Ok(())
     }
 
-    /// In a list of maps the first wins, so it goes last.
+    /// The entries that a `<<` merges in. In a list of maps the first map wins, so its entries go last.
     fn merged(&mut self, node: B::Node) -> Option<Entries<B::Node>> {
         match self.builder.open(node) {
             Opened::Map(entries) => Some(entries),

@@ -8,10 +8,10 @@ use super::cursor::{Cursor, Fault};
 /// What each handle of a document's `%TAG` lines stands for.
 pub(super) type Handles<'t> = HashMap<&'t str, &'t str>;
 
-/// Each use copies a prefix, so a long one would make a small file costly.
+/// The longest `%TAG` prefix. Each use copies the prefix, so a long one would make a small file costly.
 const MAX_PREFIX: usize = 1024;
 
-/// What may stand before a node.
+/// The anchor and the tag that may precede a node.
 #[derive(Default)]
 pub(super) struct Properties<'t> {
     pub anchor: Option<&'t str>,

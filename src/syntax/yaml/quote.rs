@@ -32,7 +32,7 @@ pub(super) fn choose(text: &str, portable: bool) -> Quoting {
     }
 }
 
-/// Tells in one pass that most texts can be plain.
+/// A one-pass check that recognises most strings that need no quotes.
 fn is_prose(text: &str) -> bool {
     let is_mark = |byte: u8| is_unusual(byte) | (byte == b'\n') | (byte == b':') | (byte == b'#');
     text.starts_with(|first: char| first.is_ascii_alphabetic())
@@ -64,7 +64,7 @@ fn looks_like_syntax(text: &str) -> bool {
         || bytes.windows(2).any(|pair| pair == b": " || pair == b" #")
 }
 
-/// Such as `1:30`, which is 90 in YAML 1.1.
+/// Whether the text is a base-60 number such as `1:30`, which is 90 in YAML 1.1.
 fn is_base_60(text: &str) -> bool {
     let text = text.strip_prefix(['+', '-']).unwrap_or(text);
     let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));

@@ -19,12 +19,12 @@ pub trait Builder {
     /// Makes a value. `Scalar::resolve` gives it its usual meaning.
     fn scalar(&mut self, scalar: Scalar) -> Result<Self::Node, String>;
 
-    /// Makes a key. It is not asked about `<<`.
+    /// Makes a key. It is not called for `<<`.
     fn key(&mut self, scalar: Scalar) -> Result<CompactString, String> {
         scalar.into_key()
     }
 
-    /// What the latest value or key weighs beyond its own text, if that only stood for it.
+    /// The size of the latest value or key beyond its own text, if that text was a placeholder for something larger.
     fn take_extra_weight(&mut self) -> usize {
         0
     }
@@ -49,8 +49,8 @@ pub enum Opened<N> {
     Scalar,
 }
 
-/// Reads every document, empty ones too, and ends the last line as kubectl does. They must fit `room`.
-/// An error in what may be a Secret shows no values.
+/// Reads every document, empty ones too, adding a missing final newline as kubectl does. The documents must fit the
+/// size limit `room`. An error in what may be a Secret shows no values.
 pub fn read_within<B: Builder>(
     file: &str,
     text: &str,
@@ -62,14 +62,14 @@ pub fn read_within<B: Builder>(
     documents.map_err(|fault| locate(fault, file, text))
 }
 
-/// Reads the first document alone, as Helm reads the argument of `fromYaml` or one rendered document. Unlike `read`,
-/// it leaves a last line without its newline, which shows in a block scalar that ends there.
+/// Reads only the first document, as Helm reads the argument of `fromYaml` or one rendered document. Unlike
+/// [`read_within`], it adds no final newline, which matters for a block scalar at the end of the text.
 pub fn read_first<B: Builder>(file: &str, text: &str, builder: &mut B) -> Result<Option<B::Node>, Diagnostic> {
     read_part(file, text, builder, Wanted::All)
 }
 
-/// Reads the first document as `read` does, but builds only the entries for whose depth and key `wanted` holds.
-/// The keys at the top have depth 1.
+/// Reads the first document as [`read_within`] does, but builds only the entries for whose depth and key `wanted`
+/// holds. The keys at the top have depth 1.
 pub fn read_entries<B: Builder>(
     file: &str,
     text: &str,
@@ -161,7 +161,8 @@ fn locate(Fault(message, at): Fault, file: &str, text: &str) -> Diagnostic {
     if may_show_secret(text, at) { diagnostic.masked() } else { diagnostic }
 }
 
-/// What saving or pasting left on the broken line or the one above, which is invisible or may be masked.
+/// A hint about stray characters from an editor or a paste, on the broken line or the one above. The excerpt may not
+/// show them, since they are invisible or masked.
 fn likely_cause(text: &str, at: usize) -> Option<&'static str> {
     let at = text.floor_char_boundary(at);
     let start = text[..at].rmatch_indices('\n').nth(1).map_or(0, |(start, _)| start + 1);
@@ -178,8 +179,8 @@ fn likely_cause(text: &str, at: usize) -> Option<&'static str> {
     })
 }
 
-/// The shown lines can reach into the document before the broken one. A document without a kind may be the rest of a
-/// Secret, cut off at the dashes of a key in PEM.
+/// Whether the excerpt for an error at `at` may show a Secret. The excerpt can reach into the previous document, and a
+/// document without a kind may be the rest of a Secret that was cut at the dashes of a PEM key.
 fn may_show_secret(text: &str, at: usize) -> bool {
     let at = text.floor_char_boundary(at);
     let shown = text[..at].rmatch_indices('\n').nth(3).map_or(0, |(start, _)| start);

@@ -129,7 +129,7 @@ fn number(text: &str) -> Resolved {
     text.parse().ok().filter(|value: &f64| value.is_finite()).map_or(Resolved::Text, Resolved::Float)
 }
 
-/// A number where Helm wants text, such as a key. It keeps only single precision.
+/// Formats a number where Helm wants text, such as a key. As in Helm, only single precision is kept.
 pub fn format_single(value: f64) -> String {
     format_float((value as f32).to_string().parse().unwrap_or(value))
 }

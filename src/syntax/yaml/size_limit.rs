@@ -1,9 +1,9 @@
 //! Bounds the trees that are read, since a short text can stand for a large one.
 
-/// What a key, a scalar, a list or a map weighs besides its text.
+/// The bytes counted for each key, scalar, list or map, in addition to its text.
 pub const NODE_WEIGHT: usize = 64;
 
-/// How much more may be built. Several texts can draw on one amount.
+/// A limit on the memory that parsed trees may take. Several texts can share one limit.
 #[derive(Clone, Copy, Debug)]
 pub struct SizeLimit {
     what: &'static str,
@@ -19,12 +19,12 @@ impl SizeLimit {
     /// For a reader that keeps little of what it sees.
     pub(super) const UNLIMITED: Self = Self { size: usize::MAX, ..Self::DOCUMENTS };
 
-    /// How much has been built.
+    /// How many bytes have been counted.
     pub fn taken(&self) -> usize {
         self.taken
     }
 
-    /// Fails if `weight` no longer fits.
+    /// Counts `weight` bytes, and fails if the total is over the limit.
     #[inline]
     pub fn take(&mut self, weight: usize) -> Result<(), Full> {
         self.taken = self.taken.saturating_add(weight);
@@ -32,7 +32,7 @@ impl SizeLimit {
     }
 }
 
-/// There is no more room.
+/// The error for exceeding a [`SizeLimit`].
 #[derive(Debug, thiserror::Error)]
 #[error("the {what} are over the limit of {mebibytes} MiB once parsed")]
 pub struct Full {

@@ -58,7 +58,7 @@ pub fn write<V: View>(out: &mut String, value: &V, options: Options) {
     write_up_to(out, value, options, usize::MAX);
 }
 
-/// The same, but it gives up once `out` is longer than `most`.
+/// Like [`write()`], but stops once `out` is longer than `most` bytes.
 pub fn write_up_to<V: View>(out: &mut String, value: &V, options: Options, most: usize) {
     Writer { out, options, most }.node(value, 0, Place::Root);
 }

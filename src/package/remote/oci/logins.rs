@@ -13,7 +13,7 @@ use super::reference::Host;
 use crate::object::manifest::text;
 use crate::package::source::{File, write_atomically};
 
-/// It has no `Debug`, so that no message can show it.
+/// A saved login. It has no `Debug`, so that no message can show it.
 #[derive(Clone)]
 pub(super) enum Credential {
     Password {
@@ -25,7 +25,7 @@ pub(super) enum Credential {
 }
 
 impl Credential {
-    /// From Helm's file, or else from Docker's.
+    /// The saved login for `host`, from Helm's file or else from Docker's.
     pub fn find(helm_config: &Path, host: &Host) -> Result<Option<Self>> {
         let docker = env::var_os("DOCKER_CONFIG").filter(|folder| !folder.is_empty()).map(PathBuf::from);
         let docker = docker.or_else(|| Some(env::home_dir()?.join(".docker"))).map(|folder| folder.join("config.json"));
@@ -87,7 +87,7 @@ impl<'a> Logins<'a> {
         self.save()
     }
 
-    /// Whether there was a login to erase.
+    /// Erases the login for `host`, and returns whether there was one.
     pub fn erase(mut self, host: &Host) -> Result<bool> {
         let in_helper = self.helper(host).map(|helper| run_helper(helper, "erase", host.key())).transpose()?;
         let mut none = Map::new();
@@ -106,7 +106,7 @@ impl<'a> Logins<'a> {
     }
 
     fn save(&self) -> Result<()> {
-        // People link this file to Docker's.
+        // Write through a symlink, since people link this file to Docker's.
         let path = self.path.canonicalize().unwrap_or_else(|_| self.path.into());
         write_atomically(&path, format!("{:#}\n", self.config).as_bytes(), 0o600)
     }

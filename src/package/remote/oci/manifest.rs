@@ -1,4 +1,4 @@
-//! How a chart lies in a registry.
+//! The OCI manifests and media types that describe a chart in a registry.
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
@@ -10,7 +10,7 @@ pub(super) const INDEX: &str = "application/vnd.oci.image.index.v1+json";
 pub(super) const CONFIG: &str = "application/vnd.cncf.helm.config.v1+json";
 pub(super) const CHART: &str = "application/vnd.cncf.helm.chart.content.v1.tar+gzip";
 pub(super) const PROVENANCE: &str = "application/vnd.cncf.helm.chart.provenance.v1.prov";
-/// What Helm called a chart before 3.7.
+/// The media type of a chart before Helm 3.7.
 const EARLY_CHART: &str = "application/tar+gzip";
 
 /// A blob, as a manifest names it.

@@ -12,8 +12,8 @@ use crate::package::remote::{Access, Archive, Settings, transport};
 
 const MAX_MANIFESTS: usize = 100;
 
-/// Fetches `oci://HOST/PATH[:TAG][@DIGEST]`, where `version` may be a range. Returns the archive, after its tag as a
-/// version, or its own version if only a digest named it.
+/// Fetches `oci://HOST/PATH[:TAG][@DIGEST]`, where `version` may be a range. Returns a version and the archive. The
+/// version is the tag's, or the chart's own if only a digest was given.
 pub async fn pull(
     reference: &str,
     version: Option<&str>,
@@ -54,7 +54,7 @@ impl Download<'_> {
         Ok((version.unwrap_or_else(|| archive.version().into()), archive))
     }
 
-    /// An index may list a chart beside the images that it runs.
+    /// Finds the chart's layer. An image index may list the chart beside the images that it runs.
     async fn chart_layer(&mut self, root: &[u8]) -> Result<Descriptor> {
         let (mut pending, mut seen) = (vec![Manifest::parse(root)?], HashSet::new());
         let mut found: Option<Descriptor> = None;

@@ -71,7 +71,7 @@ struct Upload<'a> {
 }
 
 impl Upload<'_> {
-    /// A failed upload may have spent its address, so each attempt starts from the beginning.
+    /// Uploads a blob. A failed upload may have used up its upload URL, so each attempt starts from the beginning.
     async fn blob(&mut self, media_type: &str, bytes: &[u8]) -> Result<Descriptor> {
         retried(async || self.blob_once(media_type, bytes).await).await
     }

@@ -47,7 +47,7 @@ impl<'a> Session<'a> {
         Ok(Self { client, host, root, access, settings, scope: None, authorization: None })
     }
 
-    /// One whose tokens allow `actions`, such as `pull,push`, on a chart.
+    /// A session whose tokens allow `actions`, such as `pull,push`, on a chart.
     pub fn with(chart: &'a Reference, actions: &str, access: &'a Access, settings: &'a Settings) -> Result<Self> {
         let scope = Some(format!("repository:{}:{actions}", chart.repository));
         Ok(Self { scope, ..Self::new(&chart.host, access, settings)? })
@@ -58,7 +58,7 @@ impl<'a> Session<'a> {
         Ok(self.root.join(&format!("./{path}"))?)
     }
 
-    /// Gets up to `limit` bytes, and tries again after a passing failure.
+    /// Gets up to `limit` bytes, and retries after a transient failure.
     pub async fn fetch(&mut self, url: &Url, limit: usize) -> Result<Fetched> {
         retried(async || {
             let response = self.demand(Method::GET, url, None).await?;
@@ -68,13 +68,13 @@ impl<'a> Session<'a> {
         .await
     }
 
-    /// The answer, which is a success.
+    /// Sends a request, and fails unless the response is a success.
     pub async fn demand(&mut self, method: Method, url: &Url, body: Body<'_>) -> Result<Response> {
         let response = self.send(method, url, body).await?;
         self.successful(response).await
     }
 
-    /// The answer, which may be a refusal. A token expires, so each request may need a new one.
+    /// Sends a request and returns the response, even a refusal. Tokens expire, so any request may need a new one.
     pub async fn send(&mut self, method: Method, url: &Url, body: Body<'_>) -> Result<Response> {
         let response = self.follow(&method, url, &body, &self.root, self.authorization.as_ref()).await?;
         if response.status() != StatusCode::UNAUTHORIZED || response.url().origin() != self.root.origin() {

@@ -8,12 +8,12 @@ use super::{Call, Generator, Nature, fingerprint, fingerprint_of};
 use crate::syntax::gotemplate::sprig::{self, Moment};
 use crate::syntax::gotemplate::{Args, Function, Map, Site, Value, budget};
 
-/// Far enough for every part of a date to differ.
+/// How far [`Generator::later`] moves the clock: far enough for every part of a date to differ.
 const LATER: &str = "9723h7m7.7s";
 /// The cost of a certificate or a password hash, each of which takes about a fifteenth of a second.
 const SLOW: usize = 10;
 const MAX_COST: usize = 2000 * SLOW;
-/// A first run only counts the slow calls past this cost, so that too many are refused before they are made.
+/// Past this cost, a first run counts slow calls without making them, so that a chart with too many fails quickly.
 const UNCOUNTED_COST: usize = 20 * SLOW;
 
 /// The calls of one run.
@@ -25,12 +25,12 @@ pub struct Log<'a> {
     positions: Positions,
     repeats: HashMap<u64, usize>,
     cost: usize,
-    /// In a first run, the latest result of each slow function.
+    /// In a first run, the latest result of each slow function, which serves as the placeholder for skipped calls.
     placeholders: Option<HashMap<String, Value>>,
 }
 
 impl<'a> Log<'a> {
-    /// A first run may count slow calls in place of making them.
+    /// An empty log. With `is_first_run`, slow calls past `UNCOUNTED_COST` are counted but not made.
     pub fn new(generator: &'a Generator, is_first_run: bool) -> Self {
         Self {
             calls: Vec::new(),

@@ -16,7 +16,7 @@ use crate::syntax::gotemplate::{Value, fmt};
 /// What a function generates.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Nature {
-    /// The present, or text made from it.
+    /// The current time, or text made from it.
     Time,
     /// A certificate with its key.
     Certificate,
@@ -27,7 +27,7 @@ pub enum Nature {
 }
 
 impl Nature {
-    /// That of the function with this name.
+    /// The nature of the function with this name.
     pub fn of(function: &str) -> Self {
         match function {
             "bcrypt" | "htpasswd" | "encryptAES" => Self::Salted,
@@ -45,17 +45,17 @@ pub struct Call {
     pub function: String,
     /// Where in the render it was made.
     pub position: Position,
-    /// How many earlier calls had its function, its arguments and its loop items.
+    /// How many earlier calls had the same function, arguments and loop items.
     pub repeats: usize,
     /// Its arguments.
     pub arguments: Vec<Value>,
-    /// The earlier calls whose results went into them.
+    /// The indexes of the earlier calls whose results went into the arguments.
     pub inputs: Vec<usize>,
     /// The result.
     pub value: Value,
     /// The stored value that it replays.
     pub replayed: Option<ValueId>,
-    /// Whether the result, or one that it was made from, stands in for one that could not be recovered.
+    /// Whether the result, or one of its inputs, is a substitute for a value that could not be recovered.
     pub is_stand_in: bool,
 }
 
@@ -65,7 +65,7 @@ impl Call {
         Nature::of(&self.function)
     }
 
-    /// Equal for equal arguments, in any run.
+    /// A fingerprint of the arguments that is stable from run to run.
     pub fn arguments_fingerprint(&self) -> u64 {
         fingerprint_of(&self.arguments)
     }
@@ -77,11 +77,11 @@ pub struct ValueId(pub u32);
 
 /// A stored result.
 pub struct Replayed {
-    /// Which one.
+    /// The id of the stored value.
     pub id: ValueId,
-    /// What the call gives.
+    /// The result that the call returns.
     pub value: Value,
-    /// Whether it stands in for one that could not be recovered.
+    /// Whether `value` is a substitute for a value that could not be recovered.
     pub is_stand_in: bool,
 }
 
@@ -90,17 +90,18 @@ pub trait Replay {
     /// The result for a call that has none yet, or `None` to generate one.
     fn result(&self, call: &Call) -> Option<Replayed>;
 
-    /// The real text in place of one that a function derived from a stand-in.
+    /// What a function derived from the real value `id`, given the `text` that it derived from the substitute.
     fn replacement(&self, id: ValueId, text: &str) -> Option<&str>;
 }
 
 /// A call's arguments and its result.
 type Answered = (Vec<Value>, Value);
 
-/// Gives the same call the same result in every render that has it. Clones share the results.
+/// Supplies the results of random and time calls. A call gets the same result in every render, and clones share
+/// results.
 #[derive(Clone, Default)]
 pub struct Generator {
-    /// Each call that was not replayed, by [`Position::key`].
+    /// The results that were generated rather than replayed, by [`Position::key`].
     fresh: Rc<RefCell<foldhash::HashMap<u64, Answered>>>,
     replay: Option<Rc<dyn Replay>>,
     /// Keys and password hashes are slow to make, and a comparison does not need real ones.
@@ -114,12 +115,12 @@ impl Generator {
         Self { has_fake_keys: true, ..Self::default() }
     }
 
-    /// With a clock that is over a year ahead.
+    /// This generator with its clock set over a year ahead.
     pub fn later(self) -> Self {
         Self { is_later: true, ..self }
     }
 
-    /// One that asks `replay` first, and whose renders mark what was generated.
+    /// A generator that asks `replay` first, and whose renders trace where generated values go.
     pub fn replaying(&self, replay: Rc<dyn Replay>) -> Self {
         Self { replay: Some(replay), ..self.clone() }
     }
@@ -133,7 +134,7 @@ fn fingerprint_of(arguments: &[Value]) -> u64 {
     let describe = |value: &Value| match (value, sprig::made_pair(value), value.downcast::<Moment>()) {
         (_, Some([certificate, _]), _) => certificate.to_string(),
         (_, _, Some(time)) => time.instant().to_string(),
-        // To print a certificate would make its key.
+        // Use the address, because printing a certificate would generate its key.
         (Value::Object(object), ..) if object.type_name() == sprig::CERTIFICATE => format!("{:p}", Rc::as_ptr(object)),
         // A value that is too large to print fails the call itself.
         _ => fmt::to_str(value).unwrap_or_default().to_string(),

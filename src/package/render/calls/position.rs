@@ -10,7 +10,7 @@ use crate::syntax::gotemplate::{Caller, List, Loop, Site, Value, fmt};
 
 /// The fields that name an item of a list, the likeliest first.
 pub const NAME_FIELDS: [&str; 9] = ["username", "userName", "user", "login", "account", "name", "email", "id", "key"];
-/// How much of an item is read. Some charts loop over whole contexts.
+/// Limits on how much of a loop item is read, since some charts loop over whole template contexts.
 const MAX_DEPTH: usize = 4;
 const MAX_SCALARS: usize = 256;
 
@@ -20,33 +20,33 @@ pub fn fingerprint(value: &impl Serialize) -> u64 {
     digest[..6].iter().fold(0, |number, byte| number << 8 | u64::from(*byte))
 }
 
-/// What tells a call from others. The numbers are fingerprints, and 0 stands for nothing.
+/// What distinguishes a call from the others in a render. The numbers are fingerprints, and 0 means none.
 #[derive(Clone, Debug, Default)]
 pub struct Position {
-    /// No other call of the render has it. It is the same in the next render, if the templates and loops are.
+    /// Unique within the render, and the same in the next render if the templates and loops are unchanged.
     pub key: u64,
     /// The call's place, those of the `include`s that led to it, and the content of their files.
     pub site: u64,
-    /// The names of the loop items around it: a map's key, a scalar, or a field such as `name`.
+    /// The names of the loop items around the call: a map's key, a scalar, or a field such as `name`.
     pub item: u64,
-    /// The content of those items, and the count of a loop that only counts.
+    /// The content of the loop items, and the index in a counting loop.
     pub detail: u64,
-    /// Whether one of the loops only counts.
+    /// Whether one of the loops is a counting loop, such as `range until 3`.
     pub is_counted: bool,
     /// Whether one of the items has no name.
     pub is_nameless: bool,
-    /// The scalars of such items, of which one may serve as a name.
+    /// The scalars of the items that have no name. One of them may serve as a name.
     pub scalars: Vec<Rc<[String]>>,
-    /// The template file that it was reached through, if another one included that.
+    /// The template file that the call was reached through, if another template included that file.
     pub included: Option<String>,
-    /// Whether its own action hashes the result.
+    /// Whether the `{{ }}` action that holds the call also hashes the result.
     pub is_hashed: bool,
 }
 
 #[derive(Default)]
 pub(super) struct Positions {
     files: HashMap<usize, u64>,
-    /// What is known of the running loops, by their round's number.
+    /// A cached description of each running loop's current iteration, with that iteration's number.
     rounds: Vec<(usize, Round)>,
     measured: Option<(List, u64)>,
     counts: HashMap<u64, usize>,
@@ -109,7 +109,8 @@ impl Positions {
     fn round(&mut self, running: &Loop) -> Round {
         let Loop { key, item, .. } = running;
         if running.is_count {
-            // A count to the length of a list is a position in that list, and means nothing once the list changes.
+            // When a loop counts up to a list's length, the count is an index into that list. It only identifies an
+            // item while the list is unchanged.
             let list = running.measured.as_ref().map(|list| self.content_of(list));
             let index = item.as_integer().and_then(|index| usize::try_from(index).ok());
             let counted = running.measured.as_ref().zip(index).and_then(|(list, index)| list.get(index));

@@ -7,10 +7,10 @@ use crate::syntax::gotemplate::{Failure, Map, Place, Set, Value};
 
 /// How many of the innermost calls are listed, before the outermost.
 const CALLS_SHOWN: usize = 3;
-/// Ends the search for a key in values that hold themselves.
+/// Bounds the search for a key, since values can contain themselves.
 const MAX_SEARCHED: usize = 100_000;
 
-/// The chart itself turned the values down, with `required` or `fail`.
+/// The chart rejected the values with `required` or `fail`.
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
 pub struct Refused(pub(in crate::package::render) Diagnostic);
@@ -58,7 +58,7 @@ fn describe(place: &Place, set: &Set) -> String {
     }
 }
 
-/// Where a map lies in the values, with a dot at the end unless it is the top.
+/// The path of the map `wanted` within `values`. It ends in a dot, unless it is the root.
 fn path_to(wanted: &Map, values: &Map) -> Option<String> {
     let mut queue = VecDeque::from([(String::new(), Value::Map(values.clone()))]);
     let mut searched = 0;

@@ -58,8 +58,8 @@ impl Files {
     }
 }
 
-/// Helm's `**` is any text at all, where globset's must be whole folders. So `*` is left to cross folders, and stands
-/// for `**`, while a single `*` has its expression narrowed.
+/// Compiles a Helm glob. Helm's `**` matches any text, while globset's matches only whole folders. So `**` becomes
+/// globset's `*`, which crosses folders here, and a single `*` becomes `[^/]*` in the regular expression.
 fn matcher(pattern: &str) -> Option<regex::bytes::Regex> {
     const WITHIN_FOLDER: &str = "\0";
     let marked: Vec<_> =

@@ -8,7 +8,7 @@ use crate::package::render::calls::Log;
 use crate::package::render::{Context, listed};
 use crate::syntax::gotemplate::{Args, Function, Host, Map, Site, Value};
 
-/// Serves one run of a chart's templates.
+/// Answers the random, time and `lookup` calls of one run of a chart's templates.
 pub struct TemplateHost<'a> {
     context: &'a Context<'a>,
     pub log: Log<'a>,
@@ -41,7 +41,8 @@ impl Host for TemplateHost<'_> {
     }
 }
 
-/// Charts tell their own objects by the marks that Helm leaves, and drop from the set what seems to be someone else's.
+/// Adds Helm's ownership metadata to a looked-up object. Charts use it to recognise their own objects, and leave out
+/// any that seem to belong to someone else.
 fn add_helms_marks(object: &mut Json, asking: &ReleaseId) {
     let meta = Meta::of(object);
     let others = meta.other_owners(asking);

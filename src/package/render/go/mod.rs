@@ -31,7 +31,7 @@ pub struct Rendered {
     pub path: Arc<str>,
     /// What it printed.
     pub text: String,
-    /// The generated text in that.
+    /// The ranges of `text` that were generated.
     pub marks: Vec<Mark>,
 }
 
@@ -44,11 +44,11 @@ pub struct Output {
     pub warnings: Vec<String>,
     /// The calls of random and time functions.
     pub calls: Vec<Call>,
-    /// What the marks refer to.
+    /// How each generated text was made. Marks refer to these by index.
     pub forms: Forms,
 }
 
-/// `values` are all values, and `given` the user's own.
+/// Runs all Go templates. `values` are the merged values, and `given` only the user's.
 pub fn render(chart: &Chart, values: &Value, given: &Map, cache: &TemplateCache, context: &Context) -> Result<Output> {
     let charts = chart.walk(values);
     let sources = sources::collect(charts.iter().map(|(chart, _)| *chart));
@@ -69,7 +69,8 @@ pub fn render(chart: &Chart, values: &Value, given: &Map, cache: &TemplateCache,
         (program.run(scopes, &mut outside, context.generator.is_traced()), outside.log)
     };
     let (mut outcome, mut log) = run(&scopes, true);
-    // Templates run while later ones are still being parsed. A broken one is the better explanation of any failure.
+    // Templates run while later ones are still being parsed. Report a syntax error first, since it best explains any
+    // failure of the run.
     sources::check(&sources, &parsing)?;
     if log.has_placeholders && !log.is_over_limit() {
         (outcome, log) = run(&scope::build(chart, values, context), false);

@@ -1,7 +1,8 @@
 //! Reads and parses templates on a second thread, ahead of the one that runs them.
 //!
-//! That thread only does early what this one would do on demand, so no output depends on it. It may also read
-//! templates of a subchart that turns out to be off, and those then count towards the limit on a package's size.
+//! The second thread only does early what the rendering thread would do on demand, so no output depends on it. It may
+//! also read templates of a subchart that turns out to be disabled, and those then count towards the limit on a
+//! package's size.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
@@ -18,7 +19,7 @@ pub const FILES_WORTH_A_THREAD: usize = 16;
 /// One text, and its tree once it is parsed.
 pub struct Template {
     pub text: Arc<str>,
-    /// Whether it must be parsed before any template runs.
+    /// Whether the text may define named templates, and so must be parsed before any template runs.
     pub may_define: bool,
     tree: OnceLock<Result<Tree, SyntaxError>>,
 }
@@ -34,7 +35,7 @@ struct Known {
     /// Each entry holds its file, so that no other file gets that address.
     by_address: HashMap<usize, (File, Arc<Template>)>,
     by_text: HashMap<Arc<str>, Arc<Template>>,
-    /// The work that was started before a render, and that the render takes over.
+    /// The task counter of a running [`Parsing::prepare`], through which the next render stops it.
     preparing: Option<Arc<AtomicUsize>>,
 }
 
@@ -72,12 +73,12 @@ pub struct Parsing {
     files: Vec<(File, OnceLock<Arc<Template>>)>,
     /// The next task. Each file is first read, and then, in a second round, parsed.
     next: Arc<AtomicUsize>,
-    /// Stops the parsing once the limit is sure to be passed.
+    /// The [`Tree::parts`] parsed so far. Parsing stops once they exceed `MAX_PARTS`.
     parts: AtomicUsize,
 }
 
 impl Parsing {
-    /// Starts on the files, in this order.
+    /// Starts reading and parsing `files` in order, in the background if there are enough of them.
     pub fn start(cache: &TemplateCache, files: impl Iterator<Item = File>) -> Arc<Self> {
         if let Some(next) = cache.known().preparing.take() {
             next.store(usize::MAX, Relaxed);
@@ -89,7 +90,7 @@ impl Parsing {
         parsing
     }
 
-    /// Does what it can of the first round until the next [`Self::start`], and leaves the results in the cache.
+    /// Reads `files` into the cache in the background, until the next [`Self::start`].
     pub fn prepare(cache: &TemplateCache, files: impl Iterator<Item = File>) {
         let parsing = Self::new(cache, files);
         cache.known().preparing = Some(parsing.next.clone());
@@ -103,11 +104,11 @@ impl Parsing {
 
     fn work_in_background(self: &Arc<Self>, rounds: usize) {
         let parsing = self.clone();
-        // If no thread can start, the caller does it all.
+        // If the thread cannot start, the rendering thread does all the work.
         let _ = std::thread::Builder::new().spawn(move || parsing.work(rounds));
     }
 
-    /// Joins in until no task of the first `rounds` is left to take.
+    /// Runs tasks on this thread until none of the first `rounds` is left.
     pub fn work(&self, rounds: usize) {
         while self.take_task(rounds) {}
     }
@@ -118,7 +119,7 @@ impl Parsing {
         else {
             return false;
         };
-        // A fault shows again when the template is asked for.
+        // An error is ignored here, since it comes up again when the template is asked for.
         if self.template(task % count).is_ok_and(|template| template.may_define || task >= count) {
             self.parse(task % count);
         }
@@ -135,10 +136,10 @@ impl Parsing {
         Ok(known.get_or_init(|| template))
     }
 
-    /// `None` if the file cannot be read, or if the files are over the limit of parts.
+    /// The parsed file. `None` if it cannot be read, or if the files together exceed `MAX_PARTS`.
     pub fn tree(&self, index: usize) -> Option<&Result<Tree, SyntaxError>> {
         let template = self.template(index).ok()?;
-        // To parse a later file is better than to wait for this one.
+        // Parse later files instead of waiting for the other thread to finish this one.
         while template.tree.get().is_none() && self.take_task(2) {}
         template.tree.get().or_else(|| self.parse(index))
     }

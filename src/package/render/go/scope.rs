@@ -1,4 +1,4 @@
-//! The dot that each chart's templates start with.
+//! The root context (`.`) that each chart's templates start with.
 
 use super::capabilities::Capabilities;
 use super::files::{Files, ReadError};
@@ -8,7 +8,7 @@ use crate::package::render::Context;
 use crate::package::values::{self, Number};
 use crate::syntax::gotemplate::{Entries, Map, MapKind, Value};
 
-/// All of a chart's files share one dot, so what one sets there the next sees.
+/// A chart's root context. All its files share it, so a key that one file sets is visible to the next.
 pub struct Scope {
     dot: Map,
     pub values: Map,

@@ -32,14 +32,15 @@ impl TemplateCache {
         let is_below = |file: &&File| file.path.starts_with("charts/") && file.path.contains("/templates/");
         let mut templates = Vec::from_iter(files.iter().filter(|file| is_go(file) || is_below(file)));
         if templates.len() >= FILES_WORTH_A_THREAD {
-            // Which subcharts are switched on is not yet known, and the deeper they lie the less likely it is.
+            // It is not yet known which subcharts are enabled. Deeper ones are less likely to be, so they go last.
             templates.sort_by_cached_key(|file| file.path.matches("charts/").count());
             Parsing::prepare(self, templates.into_iter().cloned());
         }
     }
 }
 
-/// In Helm's order: the deepest first, and then backwards by name. The last definition wins, so a parent's does.
+/// The Go templates of `charts` in Helm's order: deepest first, then by name in reverse. The last definition of a name
+/// wins, so a parent overrides its subcharts.
 pub fn collect<'a, 'p: 'a>(charts: impl Iterator<Item = &'a Chart<'p>>) -> Vec<Source<'p>> {
     let mut sources = Vec::new();
     for (index, chart) in charts.enumerate() {

@@ -4,17 +4,18 @@ use crate::package::chart::Chart;
 use crate::package::values::{Layer, Map, Value};
 use crate::words;
 
-/// Each suspect costs a render.
+/// Checking a suspected misspelling costs one render, so their number is limited.
 const MAX_SUSPECTS: usize = 20;
 
 struct Suspect<'a> {
-    /// The keys that lead to it, its own last.
+    /// The path of the suspect key, ending in the key itself.
     path: Vec<&'a str>,
     meant: &'a str,
 }
 
-/// A key is reported only if no chart declares it, no template names it, a template names the near match, and the
-/// output is the same without it. The last spares keys in maps that are printed whole, such as labels.
+/// Warnings about misspelled keys. A key is reported only if no chart declares it, no template names it, a template
+/// names a similar key, and the output is the same without it. The last test spares keys in maps that are printed
+/// whole, such as labels.
 pub fn misspellings(
     chart: &Chart,
     values: &Value,
@@ -34,7 +35,8 @@ pub fn misspellings(
         .collect()
 }
 
-/// `declared` are the defaults at this place. `chart` is the one whose values start here, if any.
+/// Collects suspect keys of `given`. `declared` are the defaults at `path`, and `chart` is the chart whose values start
+/// there, if any.
 fn find<'a>(
     given: &'a Map,
     declared: &[&'a Map],
@@ -66,7 +68,8 @@ fn find<'a>(
     }
 }
 
-/// Stricter than a hint in an error: `minReplicas` is not a misspelled `maxReplicas`, nor `cn` a misspelled `ca`.
+/// Whether `key` looks like a typo of `meant`. This is stricter than the hints in errors: `minReplicas` is not a
+/// misspelled `maxReplicas`, nor `cn` a misspelled `ca`.
 fn is_slip(key: &str, meant: &str) -> bool {
     let (key, meant) = (key.to_lowercase(), meant.to_lowercase());
     let slack = match key.len().max(meant.len()) {
@@ -77,7 +80,7 @@ fn is_slip(key: &str, meant: &str) -> bool {
     strsim::osa_distance(&key, &meant) <= slack
 }
 
-/// Whether a template has the word as a field or in quotes, or the chart's metadata has it as a switch or a name.
+/// Whether the chart uses `word`: in a template as a field or in quotes, or in its metadata as a condition or a name.
 fn names(chart: &Chart, word: &str) -> bool {
     let package = chart.package;
     let is_switch = |dependency: &Value| {

@@ -1,4 +1,4 @@
-//! Adapts minijinja's own filters and tests to spelled numbers and to captured text.
+//! Adapts minijinja's filters and tests to captured text, and to numbers that keep their spelling, such as `1.10`.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
@@ -18,7 +18,7 @@ const COMPARING_TESTS: [&str; 16] =
     ["eq", "equalto", "==", "ne", "!=", "lt", "lessthan", "<", "le", "<=", "gt", "greaterthan", ">", "ge", ">=", "in"];
 const TEXT_FILTERS: [&str; 8] = ["lower", "upper", "title", "capitalize", "replace", "split", "lines", "trim"];
 
-/// `stock` is an environment that still has the originals.
+/// Overrides the built-in filters and tests. `stock` is an environment that still has the originals.
 pub(super) fn install(environment: &mut Environment, stock: Environment<'static>, recorder: &Arc<Recorder>) {
     let stock = Arc::new(stock);
     environment.remove_global("debug");
@@ -100,7 +100,7 @@ fn all_unspelled(state: &State, arguments: &[Value]) -> Result<Vec<Value>, Error
     arguments.iter().map(|argument| unspelled(state, argument)).collect()
 }
 
-/// Trades the items that a filter picked from `plain` for their twins in `spelled`.
+/// Restores the original spelling of the items that a filter picked from `plain`, by finding them in `spelled`.
 fn respell(picked: Value, spelled: &Value, plain: &Value, many: bool) -> Result<Value, Error> {
     let mut twins = BTreeMap::<Value, VecDeque<Value>>::new();
     for (plain, spelled) in plain.try_iter()?.zip(spelled.try_iter()?) {
@@ -146,7 +146,7 @@ fn urlencode(state: &mut State, value: Value) -> Result<Value, Error> {
     Value::from_function(filters::urlencode).call(state, &[spelled])
 }
 
-/// `%s` takes the spelling, and any other conversion the number.
+/// The `format` filter. `%s` prints a number as the user spelled it, and other conversions use its numeric value.
 fn format(state: &mut State, pattern: String, arguments: Arguments) -> Result<Value, Error> {
     let specifications = pattern.replace("%%", "");
     let mut conversions = specifications.split('%').skip(1).map(|rest| rest.chars().find(char::is_ascii_alphabetic));

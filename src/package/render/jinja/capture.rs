@@ -55,7 +55,7 @@ impl Recorder {
         self.captures.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Frees what one template printed.
+    /// Frees what was recorded for the template that just ran.
     pub fn clear(&self) {
         self.slots().clear();
         self.captures().clear();
@@ -65,13 +65,14 @@ impl Recorder {
         Fragment::new(output, &self.sources, &self.slots())
     }
 
-    /// The capture that made this very string, if one did.
+    /// The capture that produced this string, found by the string's address.
     pub fn captured(&self, value: &Value) -> Option<Arc<Captured>> {
         let text = value.as_str()?;
         self.captures().get(&text.as_ptr().addr()).filter(|captured| captured.text.len() == text.len()).cloned()
     }
 
-    /// Makes the string that stands for a fragment. `text` replaces the fragment's own.
+    /// Records a captured fragment, and returns the string that the template sees. `text` overrides the fragment's
+    /// text.
     pub fn capture(
         &self,
         state: &State,
@@ -79,7 +80,7 @@ impl Recorder {
         text: Option<&str>,
         indent: Option<(usize, usize)>,
     ) -> Result<Value, Error> {
-        // It is held both as lines and as one text.
+        // The capture is held both as lines and as one string, so it costs twice the usual fuel.
         state.consume_fuel(fragment.size as u64 / 32)?;
         let slots = self.slots();
         let (mut own_text, mut not_text, mut depth) = (String::new(), None, 0);

@@ -61,17 +61,18 @@ pub(super) fn import(written: &values::Value) -> Value {
     }
 }
 
-/// minijinja itself would print `True`.
+/// How a value prints by default. Booleans are lowercase, where minijinja would print `True`.
 fn usual_spelling(value: &Value) -> CompactString {
     if value.kind() == ValueKind::Bool { value.is_true().to_compact_string() } else { value.to_compact_string() }
 }
 
-/// Fails with the error that names what is missing. An `if` with no `else` passes, as it does in print.
+/// Fails for an undefined value, with an error that names it. The empty result of an `if` without `else` is allowed, as
+/// it is when printed.
 pub(super) fn defined(state: &mut State, value: &Value) -> Result<(), Error> {
     if value.is_undefined() { state.format(value.clone()).map(drop) } else { Ok(()) }
 }
 
-/// Fails for an undefined value anywhere in `value`, and for what is not data.
+/// Converts a minijinja value to chart values. Fails if any part is undefined or is not data.
 pub(super) fn export(state: &mut State, value: &Value) -> Result<values::Value, Error> {
     export_at(state, value, 0)
 }
@@ -112,12 +113,12 @@ fn export_at(state: &mut State, value: &Value, depth: usize) -> Result<values::V
     })
 }
 
-/// A macro passes for a map of its attributes.
+/// Whether the value is a macro, which otherwise looks like a map of its attributes.
 fn is_macro(value: &Value) -> bool {
     value.get_attr("caller").is_ok_and(|caller| !caller.is_undefined()) && value.to_string().starts_with("<macro ")
 }
 
-/// Pays for one node, since a small template can build a huge tree of shared parts.
+/// Checks the depth and charges fuel for one node, since a small template can build a huge tree of shared parts.
 pub(super) fn descend(state: &State, value: &Value, depth: usize) -> Result<(), Error> {
     check_depth(depth)?;
     state.consume_fuel(2 + value.as_str().map_or(0, str::len) as u64 / 64)
@@ -139,17 +140,17 @@ pub(super) fn text(state: &mut State, value: &Value) -> Result<String, Error> {
     }
 }
 
-/// The same value with real numbers and booleans throughout, for arithmetic and comparison.
+/// Replaces every [`Spelled`] in `value` with its plain number or boolean, for arithmetic and comparison.
 pub(super) fn unspelled(state: &State, value: &Value) -> Result<Value, Error> {
     Ok(replace_spelled(state, value, 0)?.unwrap_or_else(|| value.clone()))
 }
 
-/// The same for a scalar. A list or a map is left as it is.
+/// Like [`unspelled`], but leaves lists and maps as they are.
 pub(super) fn unspelled_scalar(value: &Value) -> Value {
     value.downcast_object_ref::<Spelled>().map_or(value, |spelled| &spelled.value).clone()
 }
 
-/// Nothing if there is nothing to replace.
+/// The work of [`unspelled`]. Returns `None` if `value` holds no [`Spelled`].
 fn replace_spelled(state: &State, value: &Value, depth: usize) -> Result<Option<Value>, Error> {
     let items: Vec<Value> = match value.kind() {
         ValueKind::Seq | ValueKind::Iterable => value

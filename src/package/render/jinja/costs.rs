@@ -1,10 +1,10 @@
-//! Pays in advance for the calls whose result minijinja would measure only once it is built.
+//! Charges fuel in advance for calls whose result minijinja would measure only after building it.
 
 use minijinja::{Error, State, Value};
 
 use super::convert::export;
 
-/// `name` is a method of strings, or the filter that does the same.
+/// Charges fuel for calling the string method or filter `name` on `subject`.
 pub(super) fn pay(state: &mut State, name: &str, subject: &Value, arguments: &[Value]) -> Result<(), Error> {
     let Some(text) = subject.as_str() else { return Ok(()) };
     let fuel = match (name, arguments.first().and_then(Value::as_str)) {
@@ -16,7 +16,7 @@ pub(super) fn pay(state: &mut State, name: &str, subject: &Value, arguments: &[V
     state.consume_fuel(fuel as u64)
 }
 
-/// The most that `pattern.format(...)` can give.
+/// An upper bound on the length of `pattern.format(...)`.
 fn formatted_length(state: &mut State, pattern: &str, arguments: &[Value]) -> Result<usize, Error> {
     let mut longest = 0;
     for argument in arguments {

@@ -1,4 +1,4 @@
-//! Bounds what minijinja would follow by recursion until the stack ends: long chains in a source, and deep values.
+//! Limits long chains in a template and deeply nested values, on which minijinja's recursion would overflow the stack.
 
 use minijinja::machinery::{Span, Token};
 use minijinja::value::ValueKind;
@@ -8,10 +8,10 @@ use super::convert::{check_depth, invalid};
 
 /// How many operators one tag may have, and how many `elif` branches may lead to it.
 const MAX_CHAIN: usize = 500;
-/// Looking at an item is cheaper than a step.
+/// How many items are checked for one unit of fuel.
 const ITEMS_A_STEP: usize = 4;
 
-/// Why a source cannot be parsed safely, and at which byte.
+/// If a chain of operators or `elif` branches is too long to parse safely, the error message and its byte offset.
 pub(super) fn too_long(tokens: &[(Token, Span)]) -> Option<(String, usize)> {
     let (mut operators, mut branches, mut outer, mut starts_tag) = (0, 0, Vec::new(), false);
     for (token, span) in tokens {
@@ -44,10 +44,10 @@ pub(super) fn too_long(tokens: &[(Token, Span)]) -> Option<(String, usize)> {
     None
 }
 
-/// Passes a value on its way into a namespace, where each round of a loop could nest it deeper.
+/// Checks the depth of a value that is assigned to a `namespace()`, where each loop iteration could nest it deeper.
 pub(super) fn stored(state: &State, value: Value) -> Result<Value, Error> {
     check(state, &value, 0, &mut 0)?;
-    // A lazy list would keep the whole chain of those that it was made from.
+    // Collect a lazy list, or it would keep alive every list that it was derived from.
     if value.kind() == ValueKind::Iterable { value.try_iter()?.checked().collect() } else { Ok(value) }
 }
 
@@ -56,7 +56,7 @@ fn check(state: &State, value: &Value, depth: usize, seen: &mut usize) -> Result
     state.consume_fuel(seen.is_multiple_of(ITEMS_A_STEP).into())?;
     let Some(object) = value.as_object() else { return Ok(()) };
     check_depth(depth)?;
-    // It could come to hold itself. minijinja does not export the type.
+    // A nested namespace could come to contain itself. Compare by name, since minijinja does not export the type.
     if object.type_name().ends_with("::Namespace") {
         return Err(invalid("a namespace cannot be put into a namespace"));
     }

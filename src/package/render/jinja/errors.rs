@@ -7,7 +7,7 @@ use minijinja::{Error, ErrorKind, Value};
 use super::source::{Origin, Source};
 use crate::syntax::diagnostic::{self, Diagnostic};
 
-/// The functions that Helm's users reach for, and the filters that do their jobs.
+/// Helm's template functions, each with the Jinja filter that replaces it.
 const SPRIG_FILTERS: [(&str, &str); 7] = [
     ("b64enc", "b64encode"),
     ("b64dec", "b64decode"),
@@ -102,7 +102,7 @@ fn message(error: &Error) -> String {
     }
 }
 
-/// The path that exists and differs from `path` by a slip in its last name.
+/// An existing path that `path` may be a typo of, differing only in its last name.
 fn suggestion(path: &str, context: &Value) -> Option<String> {
     let mut names: Vec<&str> = path.split('.').collect();
     let missing = names.pop()?;
@@ -112,7 +112,7 @@ fn suggestion(path: &str, context: &Value) -> Option<String> {
     Some(names.join("."))
 }
 
-/// `rendered` is the template that led to `source`.
+/// A diagnostic in `source`. It is masked if `rendered`, the template that was being rendered, makes a Secret.
 fn point_at(source: &Source, rendered: &Source, message: String, start: usize, end: usize) -> Diagnostic {
     let show = if diagnostic::makes_secret(&rendered.text) { Diagnostic::in_secret } else { Diagnostic::in_template };
     show(message, &source.path, &source.text, start..end)

@@ -63,7 +63,7 @@ pub(super) fn install(environment: &mut Environment, recorder: &Arc<Recorder>) {
         let recorder = recorder.clone();
         environment.add_filter(name, move |state: &mut State, value: Value| {
             let parsed = match recorder.captured(&value) {
-                // Parsing its real text would let the values in it add keys.
+                // Parse with the placeholders in place. In the final text, a printed value could inject keys.
                 Some(captured) => {
                     let node = tree::node(&captured, &recorder.slots(), &mut { SizeLimit::VALUES });
                     node.map(Into::into).map_err(|fault| fault.message)
@@ -156,7 +156,7 @@ fn to_json(value: &serde_json::Value, indent: Option<usize>) -> Result<String, E
     Ok(String::from_utf8_lossy(&json).into_owned())
 }
 
-/// A text of JSON, whose items are paid for before they are built.
+/// The value as JSON text, after charging fuel for the items that parsing it will build.
 fn paid_for(state: &mut State, value: &Value) -> Result<String, Error> {
     let text = text(state, value)?;
     state.consume_fuel(4 * text.matches([',', '[', '{']).count() as u64).map(|()| text)
@@ -181,7 +181,7 @@ fn regex(state: &mut State, pattern: &str) -> Result<Regex, Error> {
         return Ok(regex.clone());
     }
     let mut built = Err(regex::Error::CompiledTooBig(0));
-    // The engine does not tell an expression's size, so it pays for the smallest that it fits.
+    // `regex` does not report a compiled size, so try growing limits and charge fuel for each.
     for size in [128 << 10, 1 << 20, 10 << 20] {
         if matches!(built, Err(regex::Error::CompiledTooBig(_))) {
             state.consume_fuel(size as u64 / 128)?;

@@ -8,7 +8,7 @@ use super::source::{Origin, Source};
 use crate::package::values::Value;
 use crate::syntax::gotemplate::MAX_TEXT;
 
-/// The engine writes only markers, so its fuel does not bound the text that they stand for.
+/// The output is over the size limit. Fuel does not bound it, because minijinja writes only short markers for the text.
 #[derive(Debug, thiserror::Error)]
 #[error("the output is over the limit of {} MiB", MAX_TEXT >> 20)]
 pub(super) struct TooLong;
@@ -38,14 +38,14 @@ pub(super) struct Captured {
 }
 
 impl Captured {
-    /// Its text as part of a line, which the line break of a one-line macro must not end.
+    /// The text to embed in a line. A one-line capture loses its final line break, so that the line continues.
     pub fn inline_text(&self) -> &str {
         if self.fragment.is_one_line() { self.text.strip_suffix('\n').unwrap_or(&self.text) } else { &self.text }
     }
 }
 
 impl Content {
-    /// A map, a list or none is JSON here.
+    /// The content as text. A map, a list or none is written as JSON.
     pub fn text(&self) -> Cow<'_, str> {
         match self {
             Self::Value(value) => value.spelling().map_or_else(|| value.to_json().to_string().into(), Cow::from),
@@ -109,7 +109,7 @@ impl Fragment {
         Ok(fragment)
     }
 
-    /// Makes room for `length` bytes, on a new line unless they are the first of their text.
+    /// Counts `length` bytes against the size limit. Starts a new line unless `number`, the line's index, is 0.
     fn grow(&mut self, number: usize, length: usize) -> Result<(), TooLong> {
         if number > 0 {
             self.lines.push(Line::default());
@@ -160,7 +160,7 @@ impl Fragment {
         self.lines.iter().filter(|line| line.origin.is_some()).map(Line::indentation).min().unwrap_or(0)
     }
 
-    /// The lines, without the nothing that follows a final break.
+    /// The lines, without the empty one after a final line break.
     fn full_lines(&self) -> &[Line] {
         match self.lines.split_last() {
             Some((last, others)) if last.text.is_empty() => others,

@@ -74,7 +74,7 @@ fn files(files: &[File]) -> Value {
     ])))
 }
 
-/// Functions by name. In a map, `get` would be the map's own method.
+/// An object of named functions. A plain map will not do, because its own `get` method would hide a function `get`.
 #[derive(Debug)]
 struct Methods(Value);
 

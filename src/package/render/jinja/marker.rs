@@ -1,16 +1,17 @@
-//! The stand-ins for text and values. All are made from numbers alone, so no value ever stands among them.
+//! Markers that stand for template text and printed values. They hold only numbers, so no value can be mistaken for
+//! one.
 
 use std::fmt::Write;
 use std::ops::Range;
 
 use super::source::Origin;
 
-/// A noncharacter: YAML accepts it anywhere, and it has no place in real text.
+/// Delimits a placeholder. It is a Unicode noncharacter, which YAML accepts anywhere and real text does not use.
 const FENCE: char = '\u{FDD0}';
 
 /// One item of what minijinja writes.
 pub(super) enum Marker {
-    /// So many bytes of a template.
+    /// Literal text of a template: where it starts, and its length in bytes.
     Literal(Origin, usize),
     /// A printed value, by its index.
     Slot(usize),
@@ -34,7 +35,7 @@ pub(super) fn read(output: &str) -> impl Iterator<Item = Marker> {
     })
 }
 
-/// Appends what holds a value's place in YAML text.
+/// Appends the placeholder for the value in `slot` to YAML text.
 pub(super) fn push_placeholder(yaml: &mut String, slot: usize) {
     let _ = write!(yaml, "{FENCE}{slot}{FENCE}");
 }

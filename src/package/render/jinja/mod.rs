@@ -1,4 +1,4 @@
-//! Jinja templates, in which a value stays one value wherever it is put.
+//! Runs Jinja templates. A printed value always stays one YAML value, wherever it is put.
 //!
 //! A `{{ }}` leaves a placeholder in the output. The output is parsed as YAML, and the values then
 //! replace the placeholders in the tree, so the parser never sees a byte of a value.
@@ -32,12 +32,12 @@ use crate::syntax::yaml::SizeLimit;
 
 /// What the templates of one render may spend. A step costs one unit, and so do 64 bytes of text.
 const FUEL: u64 = 10_000_000;
-/// A macro call costs about 6 and an include 11.
+/// In minijinja's units: a macro call costs about 6 and an include 11.
 const RECURSION_LIMIT: usize = 250;
-/// Enough for the deepest source and values that are let through, whatever the thread's own stack.
+/// A stack size that fits the deepest templates and values that the limits allow, whatever the thread's own stack.
 const STACK: usize = 64 << 20;
 
-/// What is left for the templates that have yet to run.
+/// The fuel and the output size that remain for the templates that have yet to run.
 pub(super) struct Budget {
     fuel: u64,
     room: SizeLimit,

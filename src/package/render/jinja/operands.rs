@@ -163,7 +163,7 @@ impl Walker<'_> {
     }
 }
 
-/// The filter that an operator's result has no need of.
+/// The conversion filter that an operator's result can skip, because the result already has that type.
 fn yields(operator: BinOpKind) -> Option<&'static str> {
     match operator {
         BinOpKind::Concat => Some(AS_TEXT),

@@ -52,7 +52,7 @@ impl Source {
 
     /// The text to compile. `file` is this source's index among the templates.
     pub fn instrument(&mut self, file: usize, syntax: &SyntaxConfig) -> Result<String, Diagnostic> {
-        // The parser reports a bad token too, and with its place.
+        // Lexer errors are ignored here, since the parser reports them with their location.
         let tokens: Vec<_> =
             tokenize(&self.text, false, syntax.clone()).map_while(Result::ok).take(MAX_PARTS + 1).collect();
         let too_many =
@@ -76,7 +76,7 @@ impl Source {
         Ok(output)
     }
 
-    /// Where a line starts, counted from 1. Instrumenting keeps the numbers of lines.
+    /// The byte offset of a line, counted from 1. Instrumenting does not change line numbers.
     pub fn line_start(&self, line: usize) -> usize {
         self.text.split_inclusive('\n').take(line - 1).map(str::len).sum()
     }

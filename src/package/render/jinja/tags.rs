@@ -28,7 +28,7 @@ pub(super) fn instrument(tokens: &[(Token, Span)], file: usize, source: &str, ed
     }
 }
 
-/// `tag` runs from the keyword to the closing delimiter.
+/// Instruments one `{% %}` tag. `tag` holds its tokens from the keyword to the closing delimiter.
 fn instrument_tag(tag: &[(Token, Span)], print: &str, literals: &mut Literals, edits: &mut Edits) {
     let [(Token::Ident(keyword), first), .., (_, last)] = tag else { return };
     let (start, end) = (first.start_offset as usize, last.start_offset as usize);
@@ -82,10 +82,10 @@ struct Literal {
 #[derive(Default)]
 struct Literals {
     all: Vec<Literal>,
-    /// Literals that end in so many blanks of this line. The blanks go unless the line prints.
+    /// The current line's blanks, as a literal's index and a count at its end. They are dropped unless the line prints.
     blanks: Vec<(usize, usize)>,
     printed: bool,
-    /// `printed` for the lines on which the open definitions started.
+    /// The saved value of `printed` for each line on which a still open definition started.
     outer: Vec<bool>,
 }
 
@@ -128,13 +128,13 @@ impl Literals {
         self.printed = true;
     }
 
-    /// A block prints where it opens, and its body starts afresh.
+    /// Enters a block. Its output counts as printed on the opening line, and its body starts like a new line.
     fn open_block(&mut self) {
         self.blanks.clear();
         self.printed = false;
     }
 
-    /// A definition prints nothing where it stands.
+    /// Enters a definition, such as a macro, which prints nothing where it is written.
     fn open_definition(&mut self) {
         self.end_line(0);
         self.outer.push(std::mem::take(&mut self.printed));

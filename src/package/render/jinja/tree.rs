@@ -19,9 +19,10 @@ pub(super) fn documents(fragment: &Fragment, slots: &[Slot], room: &mut SizeLimi
     Ok(documents)
 }
 
-/// Moves an error from the output to the template.
+/// Maps a YAML error in the output to a location in the template.
 fn locate(error: &Diagnostic, fragment: &Fragment, slots: &[Slot]) -> Fault {
-    // A line of the output means nothing to the author. What was left unfinished there is the likely cause.
+    // Output line numbers mean nothing to the author. If the message names the line where an unfinished construct
+    // starts, point at the template source of that line, which is the likely cause.
     let (message, start) = error.message().split_once(" that starts on line ").unwrap_or((error.message(), ""));
     let start = start.parse::<usize>().ok().filter(|_| !message.contains("block"));
     let origin = start.and_then(|line| fragment.lines.get(line - 1)?.origin);
@@ -32,7 +33,7 @@ fn locate(error: &Diagnostic, fragment: &Fragment, slots: &[Slot]) -> Fault {
     Fault { message: message.into(), origin, help }
 }
 
-/// The one value that captured text stands for.
+/// Parses captured text as one YAML value.
 pub(super) fn node(captured: &Captured, slots: &[Slot], room: &mut SizeLimit) -> Result<Node, Fault> {
     let as_text = Some("this text is used as one YAML value; to use it as a string, add `| string`");
     let mut documents =
@@ -52,7 +53,7 @@ pub(super) fn node(captured: &Captured, slots: &[Slot], room: &mut SizeLimit) ->
 
 struct Substituting<'a> {
     slots: &'a [Slot],
-    /// Knows its place better than the reader does.
+    /// The error from substituting a value, whose location is more exact than the YAML reader's.
     fault: Option<Fault>,
     extra_weight: usize,
 }
@@ -82,7 +83,7 @@ impl Substituting<'_> {
     }
 }
 
-/// An error and advice, for the values that have no one form as text.
+/// The error message and advice for a value that cannot be part of a string: none, a list or a map.
 pub(super) fn why_not_text(value: &Value) -> Option<(&'static str, &'static str)> {
     match value {
         Value::Null => Some(("none cannot be part of a text", "set the value, or add `| default(\"\", true)`")),

@@ -1,4 +1,4 @@
-//! Estimates what listing a schema's violations takes. The library follows every path through the references, and a
+//! Estimates the work of listing a schema's violations. The validator follows every path through the `$ref`s, and a
 //! short schema can have more paths than could ever be followed.
 
 use foldhash::HashMap;
@@ -27,7 +27,7 @@ struct Place<'a> {
 }
 
 struct Walk<'a> {
-    /// By anchor, or by the last part of an `$id`. A name that several rules share leads to them all.
+    /// The rules by anchor, or by the last part of their `$id`. A name that several rules share leads to them all.
     named: HashMap<&'a str, Vec<Place<'a>>>,
     visits: usize,
 }
@@ -60,7 +60,7 @@ impl<'a> Walk<'a> {
         let (rule, document) = (place.rule, document_of(place));
         entries(rule).all(|(keyword, inner)| {
             if matches!(keyword.as_str(), "$ref" | "$dynamicRef" | "$recursiveRef") {
-                // What cannot be followed here may branch without end.
+                // A reference that cannot be resolved here might branch without end, so it counts as too costly.
                 let targets = self.targets(inner.as_str().unwrap_or_default(), document);
                 return !targets.is_empty() && targets.into_iter().all(|target| self.rule(target, value, depth + 1));
             }

@@ -1,4 +1,4 @@
-//! Rewrites a schema, so that the library reads it as Helm does.
+//! Rewrites a schema so that the `jsonschema` crate reads it as Helm does.
 
 use anyhow::Result;
 use foldhash::HashSet;
@@ -8,7 +8,7 @@ use serde_json::{Map, Value as Json};
 
 use super::{key_at, patterns};
 
-/// Where a schema without an `$id` lies.
+/// The base URI of a schema without an `$id`.
 pub const ADDRESS: &str = "file:///values.schema.json";
 /// Stands in for `pattern`, whose syntax is Go's in Helm, while the library would hold it to JavaScript's.
 pub const GO_PATTERN: &str = "x-go-pattern";
@@ -18,7 +18,7 @@ pub const OTHER_FILE: &str = "x-other-file";
 /// Helm checks nothing against these, and the library would copy all the prose.
 const IGNORED: [&str; 5] = ["title", "description", "default", "contentEncoding", "contentMediaType"];
 
-/// What Helm takes in an address, and the library only with a `%`.
+/// Characters that Helm accepts in a URI, but `jsonschema` accepts only percent-encoded.
 const LOOSE: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'\\').add(b'^').add(b'`');
 const LOOSE_IN_PATH: &AsciiSet = &LOOSE.add(b'{').add(b'|').add(b'}');
 const LOOSE_IN_FRAGMENT: &AsciiSet = &LOOSE_IN_PATH.add(b'[').add(b']').add(b'#');
@@ -93,7 +93,7 @@ fn each_rule(node: &mut Json, id: &str, base: &Uri<String>, visit: &mut impl FnM
     }
 }
 
-/// A rule has few keywords, so to look through them is quicker than to hash one.
+/// A keyword's string value. A rule has few keywords, so a linear search is quicker than hashing.
 fn text<'a>(rule: &'a Rule, keyword: &str) -> Option<&'a str> {
     rule.iter().find(|(key, _)| *key == keyword)?.1.as_str()
 }

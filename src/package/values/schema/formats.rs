@@ -1,4 +1,4 @@
-//! The values of `format` under which Helm accepts more than the library would.
+//! The values of `format` for which Helm accepts more than the `jsonschema` crate would.
 
 use std::net::IpAddr;
 

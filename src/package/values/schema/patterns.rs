@@ -31,11 +31,12 @@ impl<'i> Keyword<'i> for Pattern {
     }
 }
 
-/// For `patternProperties`, which the library has to match itself, since other keywords depend on the result.
+/// Translates the keys of `patternProperties`. `jsonschema` must match them itself, since other keywords use the
+/// result.
 pub fn respell_keys(rules: &mut Map<String, Json>) {
     for (pattern, rule) in std::mem::take(rules) {
         let mut pattern = respell(&pattern).unwrap_or(pattern);
-        // `\d` and `[0-9]` come out the same, and a part that is repeated no times keeps both.
+        // Two patterns, such as `\d` and `[0-9]`, can translate alike. A suffix repeated zero times keeps both keys.
         if rules.contains_key(&pattern) {
             pattern += &format!("(?:{}){{0}}", rules.len());
         }
@@ -43,9 +44,11 @@ pub fn respell_keys(rules: &mut Map<String, Json>) {
     }
 }
 
-/// A valid pattern in the syntax that JavaScript and Rust share: the library checks it as one and runs it as the other.
+/// Translates a Go pattern to syntax that JavaScript and Rust share. `jsonschema` checks a pattern as JavaScript and
+/// runs it as Rust.
 pub fn respell(pattern: &str) -> Option<String> {
-    // Both have Unicode classes, and a schema that is full of them would grow a thousandfold.
+    // Skip patterns with Unicode classes. Both syntaxes have them, and expanding them could grow a schema a
+    // thousandfold.
     (re2::unicode_classes(pattern) == 0).then(|| re2::parse(pattern).ok())?.map(|parsed| spell(&parsed))
 }
 

@@ -1,8 +1,8 @@
 //! Decides which stored value belongs to which call.
 //!
-//! Both must have the same function, the same loop items and a field in common. That settles most. Several values in
-//! one field are told apart by the rules below, each of which pairs only where it leaves no choice. A call that none
-//! pairs gets a new value, and the planner refuses if that would replace a live one.
+//! A stored value and a call match if they have the same function, the same loop items and a field in common. That
+//! settles most cases. Several values in one field are told apart by the rules below, each of which makes a match only
+//! if it is unambiguous. An unmatched call gets a new value, and the planner refuses if that would replace a live one.
 
 use std::collections::{HashMap, HashSet};
 
@@ -10,7 +10,7 @@ use super::landing::Usage;
 use super::store::{Landing, Store, StoredValue};
 use crate::package::render::{Call, ValueId};
 
-/// A stored value or a call, as far as it identifies one.
+/// The identifying properties of a stored value or of a call, in one type so that the two can be compared.
 struct Party<'a> {
     function: &'a str,
     key: u64,
@@ -20,25 +20,25 @@ struct Party<'a> {
     is_counted: bool,
     is_nameless: bool,
     landings: &'a [Landing],
-    /// Whether the other side has its site too, so that its templates were not edited.
+    /// Whether `site` occurs among both the stored values and the calls, which means the templates were not edited.
     is_site_shared: bool,
 }
 
-/// What two parties have to agree on besides their function, or `None` where the rule does not apply.
+/// What a stored value and a call must share to match, besides the function. `None` if the rule does not apply.
 type Rule = fn(&Party, &Landing) -> Option<[u64; 5]>;
 
 const RULES: [Rule; 13] = [
     // Nothing changed.
     |it, at| Some([at.place, it.item, it.key, at.shape, 0]),
-    // The text names the account.
+    // The surrounding text names the account that the value is for.
     |it, at| (at.name != 0).then_some([at.place, it.item, at.name, at.key_word, at.nth as u64]),
-    // The values changed which call prints which label.
+    // The templates are unchanged, but the user's values changed which call prints after which label.
     |it, at| it.is_site_shared.then_some([at.place, it.item, at.label, at.nth as u64, it.detail]),
-    // An item without a name shows what it is called.
+    // A loop item without a name field is identified by the scalars that the chart prints from it.
     |it, at| (at.shown != 0).then_some([at.place, it.item, at.shown, at.nth as u64, 0]),
-    // The text around the call changed. In a loop that only counts, that text is all that names the item.
+    // The text around the call changed. In a counting loop, only that text identifies the item, so it must match.
     |it, at| Some([at.place, it.item, it.key, if it.is_counted { at.label } else { 0 }, 0]),
-    // A named item changed its other fields.
+    // A loop item kept its name, but its other fields changed.
     |it, at| (!it.is_nameless).then_some([at.place, it.item, it.site, at.nth as u64, 0]),
     // The template was edited.
     |it, at| Some([at.place, it.item, at.shape, at.nth as u64, it.detail]),
@@ -60,10 +60,10 @@ const RULES: [Rule; 13] = [
     |it, _| (!it.is_in_secret()).then_some([it.item, it.key, 0, 0, 0]),
 ];
 
-/// An edit put a loop around the call, or its value came to serve all items of one.
+/// The last rule: an edit put a loop around the call, or one value now serves all items of a loop.
 const RESTRUCTURED: Rule = |_, at| Some([at.place, at.label, at.nth as u64, 0, 0]);
 
-/// The stored value of each call whose result lands somewhere.
+/// For each call, the stored value that matches it. A call whose result reaches no field has none.
 pub fn assign(store: &Store, calls: &[Call], usages: &[Usage]) -> Vec<Option<ValueId>> {
     let old_sites = HashSet::<_>::from_iter(store.values.values().map(|value| value.site));
     let new_sites = HashSet::<_>::from_iter(calls.iter().map(|call| call.position.site));
@@ -77,7 +77,7 @@ pub fn assign(store: &Store, calls: &[Call], usages: &[Usage]) -> Vec<Option<Val
     pairs.into_iter().map(|old| old.map(|old| *ids[old])).collect()
 }
 
-/// For each new party, the position of the old one.
+/// For each entry of `new`, the index of its match in `old`.
 fn pair(old: &[Party], new: &[Party]) -> Vec<Option<usize>> {
     let (mut pairs, mut taken) = (vec![None; new.len()], vec![false; old.len()]);
     // Two values that are both in Secrets are the same only if they share a key there.
@@ -108,7 +108,7 @@ fn pair(old: &[Party], new: &[Party]) -> Vec<Option<usize>> {
 
 type Feature<'a> = (&'a str, [u64; 5]);
 
-/// For each feature, the party that has it, or `None` if several do.
+/// For each feature that `rule` yields, the index of the only party that has it, or `None` if several do.
 fn sole_holders<'a>(parties: &[Party<'a>], rule: Rule, in_secrets: bool) -> HashMap<Feature<'a>, Option<usize>> {
     let mut holders = HashMap::new();
     for (index, party) in parties.iter().enumerate() {
@@ -143,7 +143,8 @@ impl<'a> Party<'a> {
         self.landings.first().is_some_and(|landing| landing.is_secret)
     }
 
-    /// Whether the text of a field that both are in gives them different names, and none gives them the same.
+    /// Whether the two are for different accounts: a shared field names them differently, and no field names them
+    /// alike.
     fn is_for_other_account(&self, other: &Self) -> bool {
         let named = |party: &Self| {
             Vec::from_iter(party.landings.iter().filter(|at| at.name != 0).map(|at| (at.place, at.name)))

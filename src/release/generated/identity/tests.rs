@@ -7,7 +7,7 @@ fn password(revision: &Revision, name: &str) -> String {
     rest.split([',', '\n']).next().unwrap().into()
 }
 
-/// Every way of passing a value through functions must leave it known to its key.
+/// Ways to pass a generated value through functions. With each, the value must still be traced to its Secret key.
 const FORMS: [&str; 16] = [
     "randAlphaNum 16",
     "randAlphaNum 32 | trunc 20",

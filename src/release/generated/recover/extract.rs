@@ -1,4 +1,4 @@
-//! Reads, from a field as it was applied, the text that stands where today's render has generated text.
+//! Extracts old generated values from an applied field, using the current render of that field as a pattern.
 
 use std::collections::HashMap;
 
@@ -10,15 +10,15 @@ use crate::release::generated::label::{self, Label};
 
 const PEM_START: &str = "-----BEGIN ";
 
-/// What a generated part may be, beyond a text of its own length.
+/// When an applied value may differ in length from the generated part in the render.
 pub struct Leeway<'a> {
-    /// Whether a form is a time or a number, whose length varies.
+    /// Whether the form with this index is a time or a number, whose length varies.
     pub varies: &'a dyn Fn(usize) -> bool,
     /// Whether the field is a Secret's key that holds nothing else, and so may hold any password.
     pub is_whole_key: bool,
 }
 
-/// One entry for each generated part of `parts`, at any depth.
+/// For each generated part of `parts`, including those inside base64, the text in its place in `applied`, if found.
 pub fn extract(parts: &[Part], applied: &str, leeway: &Leeway) -> Vec<Option<String>> {
     let (mut texts, mut holes) = (vec![String::new()], Vec::new());
     for part in parts {
@@ -47,7 +47,7 @@ struct Pattern<'a> {
 }
 
 impl Pattern<'_> {
-    /// If the ordinary text is what it was.
+    /// Extracts the parts if the text around them is the same in `applied` as in the render.
     fn in_same_text<'t>(&self, applied: &'t str) -> Option<Vec<Option<&'t str>>> {
         let (mut rest, mut found) = (applied.strip_prefix(&self.texts[0])?, Vec::new());
         for (index, after) in self.texts[1..].iter().enumerate() {
@@ -60,7 +60,8 @@ impl Pattern<'_> {
         rest.trim().is_empty().then_some(found)
     }
 
-    /// Otherwise each part is sought after the word that leads up to it, and must have the same label there.
+    /// For when the surrounding text changed: looks for each part after the word that precedes it in the render, and
+    /// accepts it if its label matches.
     fn by_labels<'t>(&self, applied: &'t str) -> Vec<Option<&'t str>> {
         let own = label::between(&self.texts);
         let (mut texts, mut candidates, mut end) = (Vec::new(), Vec::new(), 0);
@@ -86,7 +87,7 @@ impl Pattern<'_> {
         found
     }
 
-    /// Where parts may start in `applied`, in order, each with a part that it may be.
+    /// The offsets in `applied` where a part may start, in order, each with the index of a candidate part.
     fn starts(&self, own: &[Label], applied: &str) -> Vec<(usize, usize)> {
         let is_pem = |hole: usize| matches!(self.holes[hole], Part::Generated(_, text) if text.starts_with(PEM_START));
         let mut leads = HashMap::<_, Vec<_>>::new();
@@ -99,7 +100,7 @@ impl Pattern<'_> {
                 &label.lead
             };
             let holes = leads.entry(lead).or_default();
-            // Parts with one lead are mostly of one kind.
+            // Parts after the same word are mostly of one kind, so trying a few of them is enough.
             holes.extend((holes.len() < 4).then_some(hole));
         }
         let (leads, holes): (Vec<_>, Vec<_>) = leads.into_iter().unzip();
@@ -112,7 +113,7 @@ impl Pattern<'_> {
         starts
     }
 
-    /// The start of `rest`, if that could be this part.
+    /// The prefix of `rest` that could be the value of the part with index `hole`.
     fn read<'t>(&self, hole: usize, rest: &'t str) -> Option<&'t str> {
         let next = self.texts[hole + 1].chars().next();
         let is_last = hole + 1 == self.holes.len();
@@ -134,7 +135,7 @@ impl Pattern<'_> {
                 match (self.leeway.varies)(*form) {
                     true if same_length.is_some_and(|text| rest[text.len()..].chars().next() == next) => same_length?,
                     true => up_to_next().filter(is_like_a_time)?,
-                    // Free text of the right length is no password.
+                    // Text with spaces is prose rather than a password, even if it has the right length.
                     false => same_length
                         .filter(|text| own.contains(|c| !is_base64(c)) || own.len() < 16 || !text.contains(' '))?,
                 }
@@ -149,7 +150,7 @@ impl Pattern<'_> {
     }
 }
 
-/// For each value of a feature, the label that has it, or `None` if several do.
+/// For each value of `feature`, the index of the only label that has it, or `None` if several do.
 fn sole(labels: &[Label], feature: fn(&Label) -> u64) -> HashMap<u64, Option<usize>> {
     let mut holders = HashMap::new();
     for (index, label) in labels.iter().enumerate() {

@@ -1,7 +1,7 @@
 //! Recovers the generated values of objects that were applied without a store: by Helm, or by another release.
 //!
-//! Each round renders, compares the generated parts with the applied objects, and takes over what differs. The last
-//! render has nothing left to take over, and so proves what was recovered.
+//! Each round renders the chart, compares the generated parts with the applied objects, and copies the applied values
+//! that differ into the store. A final render with nothing left to copy confirms what was recovered.
 
 mod extract;
 mod pair;
@@ -22,7 +22,7 @@ use crate::object::manifest::ObjectId;
 use crate::package::render::{Nature, ValueId};
 use crate::syntax::gotemplate::{Origin, generated_part};
 
-/// Values that are printed whole come first, then what is derived from the others. Two rounds are to spare.
+/// One round recovers values that are printed whole, the next derived ones, and a third confirms them. Two are spare.
 const MAX_ROUNDS: usize = 5;
 
 /// The objects as they were applied.
@@ -31,17 +31,18 @@ pub type Applied = HashMap<ObjectId, Json>;
 pub struct Recovery<'a> {
     /// The store that the recovery began with.
     original: &'a Store,
-    /// Whether the chart is the one that rendered the objects, so that text which went into a hash is the same.
+    /// Whether this chart version rendered the applied objects. If so, any fixed text that went into a hash is the
+    /// same.
     is_same_chart: bool,
-    /// The values that were taken over, which are valid for any arguments until the end.
+    /// The values copied from the applied objects. They are replayed for any arguments until the recovery ends.
     changed: BTreeSet<ValueId>,
-    /// Certificates for other names than their calls ask for.
+    /// Recovered certificates whose names differ from the ones that their calls ask for.
     misnamed: BTreeSet<ValueId>,
     rounds: usize,
 }
 
 pub enum Step {
-    /// Render with this, and come back.
+    /// Render with this store, and call [`Recovery::step`] again.
     Again(Store),
     Done(Store),
 }
@@ -51,7 +52,7 @@ impl<'a> Recovery<'a> {
         Self { original, is_same_chart, changed: BTreeSet::new(), misnamed: BTreeSet::new(), rounds: 0 }
     }
 
-    /// Takes a render that was made with `store`.
+    /// Runs one round on `traced`, a render that was made with `store`.
     pub fn step(&mut self, store: &Store, traced: &Traced, applied: &Applied) -> Step {
         let (mut store, ids) = record::record(store, traced, &BTreeSet::new());
         let pairs = pair::find(self.original, traced, applied, &ids);
@@ -80,7 +81,7 @@ impl<'a> Recovery<'a> {
         Step::Done(store)
     }
 
-    /// Puts a value back, in place of the ones that were generated for its fields and never applied.
+    /// Restores an original value, and drops the values that recovery renders generated for its fields.
     fn restore(&self, store: &mut Store, id: ValueId) {
         let value = &self.original.values[&id];
         let is_successor = |other: &ValueId, it: &StoredValue| {
@@ -96,7 +97,8 @@ impl<'a> Recovery<'a> {
         }
     }
 
-    /// Takes over the results that show as they are. Where two fields disagree, the first counts.
+    /// Copies into the store the applied values that are printed unmodified. If two fields disagree, the first wins.
+    /// Returns whether anything changed.
     fn take_whole(&mut self, store: &mut Store, traced: &Traced, pairs: &[Pair], ids: &[Option<ValueId>]) -> bool {
         let (mut seen, mut has_changed) = (HashSet::new(), false);
         for pair in pairs.iter().filter(|pair| pair.applied.is_some()) {
@@ -129,7 +131,8 @@ impl<'a> Recovery<'a> {
         has_changed
     }
 
-    /// Where a function hides the result, as a hash does, the function's own result is taken over.
+    /// Recovers values that are only printed through a function such as a hash, by storing the function's applied
+    /// output. Returns whether anything changed.
     fn take_derived(&mut self, store: &mut Store, traced: &Traced, pairs: &[Pair], ids: &[Option<ValueId>]) -> bool {
         let (forms, known) = (&traced.trace.forms, known_calls(traced, pairs));
         let mut has_changed = false;
@@ -139,7 +142,7 @@ impl<'a> Recovery<'a> {
             let is_hashed_password = form.is_digest
                 && pair.field.id.is_secret()
                 && traced.trace.calls[form.first_call].position.included.is_none();
-            // Otherwise the difference is, or may be, the chart's own change.
+            // Unless this holds, the difference may come from a change to the chart rather than a generated value.
             let is_generated = calls.iter().any(|call| !known.contains(call))
                 && (self.is_same_chart
                     || (!form.is_mixed || is_hashed_password) && applied.len() == pair.shown.text.len()
@@ -147,7 +150,7 @@ impl<'a> Recovery<'a> {
             let value = ids[form.first_call].and_then(|id| store.values.get_mut(&id));
             if let (Origin::Derived(_), true, Some(value)) = (&form.origin, is_generated, value) {
                 let replacements = &mut value.stand_in.get_or_insert_default().replacements;
-                // What it shows may itself be an earlier replacement.
+                // The rendered text may itself be a replacement from an earlier round.
                 let derived = replacements.iter().find(|(_, real)| **real == pair.shown.text).map(|(it, _)| it.clone());
                 if derived.is_none() || self.rounds == 1 {
                     replacements.entry(derived.unwrap_or(pair.shown.text.clone())).insert_entry(applied.into());
@@ -159,7 +162,8 @@ impl<'a> Recovery<'a> {
         has_changed
     }
 
-    /// Marks what stays a stand-in, and what its call would not give.
+    /// Marks the values that could not be recovered in full as stand-ins, and those that do not fit their call's
+    /// arguments as outdated.
     fn conclude(&self, store: &mut Store, traced: &Traced, pairs: &[Pair], ids: &[Option<ValueId>]) {
         let (trace, known) = (&traced.trace, known_calls(traced, pairs));
         let is_changed = |call: &usize| ids[*call].is_some_and(|id| self.changed.contains(&id));
@@ -170,7 +174,7 @@ impl<'a> Recovery<'a> {
             let (is_taken, shown) = (behind.iter().any(is_changed), trace.forms.calls([pair.shown.form]));
             for call in unknown.filter(|_| is_taken) {
                 let Some(value) = ids[*call].and_then(|id| store.values.get_mut(&id)) else { continue };
-                // A stored CA that signed a recovered certificate is as real as it was.
+                // A CA that was already stored does not become a stand-in because it signed a recovered certificate.
                 if is_changed(call) || ids[*call].is_some_and(|id| id.0 >= self.original.next) {
                     let proven = &mut value.stand_in.get_or_insert_default().proven;
                     proven.extend(
@@ -195,7 +199,7 @@ impl<'a> Recovery<'a> {
     }
 }
 
-/// PEM as a function gives it, wherever it was indented or escaped.
+/// Removes the indentation and `\n` escapes from PEM text, to restore the form that the function returned.
 fn unindented(text: &str) -> String {
     if !text.starts_with("-----BEGIN ") {
         return text.into();

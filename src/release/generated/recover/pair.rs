@@ -1,4 +1,4 @@
-//! Sets each generated part of a render beside the text that was applied in its place.
+//! Pairs each generated part of a render with the text that was applied in its place.
 
 use std::collections::{HashMap, HashSet};
 
@@ -67,7 +67,7 @@ pub fn find<'t>(original: &Store, traced: &'t Traced, applied: &Applied, ids: &[
     pairs
 }
 
-/// The calls whose whole result is proven.
+/// The calls whose whole result is confirmed by the applied objects.
 pub fn known_calls(traced: &Traced, pairs: &[Pair]) -> HashSet<usize> {
     let (mut known, mut parts) = (HashSet::new(), HashSet::new());
     for pair in pairs.iter().filter(|pair| pair.is_proven()) {

@@ -1,4 +1,4 @@
-//! What may be a credential, and was not recovered, is recorded as one, so that the planner guards it.
+//! Records text that may be a credential but could not be recovered, so that the planner guards it too.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -8,7 +8,8 @@ use crate::object::manifest::Set;
 use crate::release::generated::{Credential, Layers, SecretKey, Store, label};
 use crate::syntax::redact;
 
-/// `original` is the store that the recovery began with.
+/// Adds applied Secret text that the recovery did not reproduce to the credentials of `store`. `original` is the store
+/// that the recovery began with.
 pub fn note(original: &Store, store: &mut Store, pairs: &[Pair], applied: &Applied) {
     let mut unexplained = BTreeMap::<SecretKey, Vec<Credential>>::new();
     for pairs in pairs.chunk_by(|a, b| std::ptr::eq(a.field, b.field)) {
@@ -20,7 +21,7 @@ pub fn note(original: &Store, store: &mut Store, pairs: &[Pair], applied: &Appli
             let known = store.credentials.get(&key).map(|all| layers.credentials(all)).unwrap_or_default();
             Vec::from_iter(known.iter().map(|credential| credential.text.clone()))
         };
-        // Where the store knew the key, a part that is missing is only new.
+        // If the store already knew this key's credentials, a part missing from the applied value is just new.
         if pairs.iter().any(|pair| pair.applied.is_none()) && held(original).is_empty() {
             let held = held(store);
             let own = field.shown.iter().map(|shown| shown.text.as_str()).chain(held.iter().map(String::as_str));
@@ -39,8 +40,8 @@ pub fn note(original: &Store, store: &mut Store, pairs: &[Pair], applied: &Appli
     }
 }
 
-/// Today's chart may no longer generate a password that the one behind `applied` did. Only the password itself can
-/// show that: `rendered` has the same values, and lacks it.
+/// Records passwords that the chart behind `applied` generated and the current chart does not. `rendered` comes from
+/// the same user values, so a random-looking word that only `applied` has is taken for such a password.
 pub fn note_dropped(store: &mut Store, applied: &Set, rendered: &Set) {
     let rendered = SecretKey::all(rendered.all());
     for (key, value) in SecretKey::all(applied.all()) {

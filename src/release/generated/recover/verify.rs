@@ -4,13 +4,13 @@ use crate::package::render::Call;
 use crate::release::generated::certificate;
 use crate::syntax::gotemplate::{Args, Value, generated_part, sprig, text};
 
-/// Whether a recovered result is not one that the call's arguments can give.
+/// Whether the call could not have produced its recovered result from its current arguments.
 pub fn contradicts_arguments(call: &Call) -> bool {
     let (result, argument) = (call.value.as_str().unwrap_or_default(), |index: usize| call.arguments[index].as_str());
     match call.function.as_str() {
         "bcrypt" | "htpasswd" => {
             let password = text::to_bytes(argument(call.arguments.len() - 1).unwrap_or_default());
-            // A live Secret can name any cost, and a high one takes days to check.
+            // Skip hashes with a bcrypt cost above 12. A live Secret can name any cost, and a high one takes days.
             let hash =
                 Some(&result[generated_part(&call.function, result)]).filter(|hash| hash.get(4..6) <= Some("12"));
             hash.is_some_and(|hash| bcrypt::verify(password, hash).is_ok_and(|matches| !matches))

@@ -9,7 +9,7 @@ use anyhow::{Result, bail};
 use super::tree::Callee;
 use super::{Args, Function, Value, fmt, sprig};
 
-/// A chart's own words, from `fail` or `required`.
+/// An error message that the chart raised with `fail` or `required`.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Refusal(String);

@@ -54,7 +54,7 @@ impl Evaluator<'_> {
     }
 
     pub(super) fn include(&mut self, name: &str, dot: Value) -> Run<Value> {
-        // Within a text that defines templates, a name may mean another one.
+        // Do not cache inside a `tpl` text that defines templates, where the name may refer to a different template.
         let key = self.overlays.is_empty().then(|| memo::Key::of(name, &dot)).flatten();
         if let Some(text) = key.as_ref().and_then(|key| self.memo.recall(key)) {
             return Ok(text.into());

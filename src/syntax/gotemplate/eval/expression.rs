@@ -20,7 +20,7 @@ impl Call {
 }
 
 impl Evaluator<'_> {
-    /// A pipeline never gives [`Value::Nil`], which is why `(.a).b` passes where `.a.b` fails.
+    /// Evaluates a pipeline. The result is never [`Value::Nil`], which is why `(.a).b` passes where `.a.b` fails.
     pub(super) fn pipeline(&mut self, frame: &Frame, place: u32, dot: &Value) -> Run<Value> {
         let pipeline = &frame.tree.expressions[place as usize];
         let (mut at, mut piped) = (place + 1, None);
@@ -166,26 +166,26 @@ impl Evaluator<'_> {
     fn no_field(&mut self, frame: &Frame, whole: &Expression, field: Span, receiver: &Value) -> Box<Failure> {
         let owner = Span { start: whole.span.start, end: field.start };
         let written = Some(&frame.source[owner.range()]).filter(|text| !text.is_empty()).unwrap_or("the dot");
-        // Parentheses may hold constants, and those of a `tpl` text may be secret.
+        // Do not quote an expression in parentheses: it may hold constants, which in a `tpl` text may be secret.
         let subject = if written.starts_with('(') { "the result" } else { written };
         let what = if receiver.is_nil() { "is nil".into() } else { format!("has type {}", receiver.type_name()) };
         let failure = Failure::new(format!("{subject} {what}, so it has no field {}", &frame.source[field.range()]));
         self.blame_nil(failure, owner).at(frame.place(Span { end: field.end, ..owner }))
     }
 
-    /// Adds the entry that gave nil, if it was read within `span`.
+    /// Adds to `failure` the map entry that was nil, if it was read within `span`.
     fn blame_nil(&mut self, mut failure: Box<Failure>, span: Span) -> Box<Failure> {
         let within = self.latest_nil.take().filter(|(_, _, read)| span.start <= read.start && read.end <= span.end);
         failure.nil_entry = within.map(|(map, key, _)| (map, key));
         failure
     }
 
-    /// Gives where they start, and which of them are untyped.
+    /// Evaluates arguments onto the argument stack. Returns the first one's index, and a bit mask of the untyped ones.
     fn push_arguments(&mut self, frame: &Frame, dot: &Value, call: Call) -> Run<(usize, u64)> {
         let (base, mut untyped, mut at) = (self.arguments.len(), 0, call.operands.start);
         let mut push = |arguments: &mut Vec<Value>, value: Value, is_constant: bool| {
             let is_missing = matches!(value, Value::Missing);
-            // Most functions read all of a text.
+            // Charge for a string's length, since most functions read all of it.
             budget::work(value.as_str().map_or(0, str::len) / BYTES_A_STEP);
             untyped |= u64::from(is_constant || is_missing).unbounded_shl((arguments.len() - base) as u32);
             arguments.push(if is_missing { Value::Nil } else { value });
@@ -267,7 +267,7 @@ impl Evaluator<'_> {
         failure.at(frame.place(head.span))
     }
 
-    /// `or` and `and`: the first argument with this truth, or else the last.
+    /// Evaluates `or` and `and`: returns the first argument whose truth value is `truth`, or else the last.
     fn first_that_is(&mut self, truth: bool, frame: &Frame, head: &Expression, dot: &Value, call: Call) -> Run<Value> {
         let (mut at, mut last) = (call.operands.start, None);
         while at < call.operands.end {

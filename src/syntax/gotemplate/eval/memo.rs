@@ -1,7 +1,7 @@
-//! Remembers what `include` gave. Charts build the same names and labels many times over.
+//! Caches the results of `include`, since charts build the same names and labels many times over.
 //!
-//! A result is kept if the call changed no map but those that it made, and read nothing that may differ the next time.
-//! It is dropped once a map changes that the call could have seen.
+//! A result is cached if the call changed only maps that it created, and read nothing that may differ the next time.
+//! The result is dropped when a map that the call could have read changes.
 
 use indexmap::IndexMap;
 
@@ -16,9 +16,9 @@ const MOST_ARGUMENTS: usize = 8;
 
 #[derive(Default)]
 pub(super) struct Memo {
-    /// With the moment at which each call ended, and in that order.
+    /// The cached results, each with the moment at which its call ended, oldest first.
     results: IndexMap<Key, (Str, Moment), foldhash::fast::RandomState>,
-    /// Those of the innermost running call, so far.
+    /// The side effects of the innermost running call so far.
     effects: Effects,
 }
 
@@ -59,17 +59,17 @@ impl Memo {
     }
 }
 
-/// Equal only for calls that no template can tell apart without changing a map.
+/// The cache key of a call. Two keys are equal only if a template cannot tell the calls apart without changing a map.
 #[derive(PartialEq, Eq, Hash)]
 pub(super) struct Key(Vec<u8>);
 
 impl Key {
-    /// `None` if the dot has no short description.
+    /// The key for calling `name` with `dot`. `None` if `dot` cannot be described in a short key.
     pub fn of(name: &str, dot: &Value) -> Option<Self> {
         let mut key = Self(Vec::with_capacity(128));
         key.text(name)?;
         match dot {
-            // Charts pass arguments in a new `dict` each time, so a small one goes by its content.
+            // Charts pass arguments in a new `dict` each time, so a small map is keyed by its content.
             Value::Map(map) if map.kind == MapKind::Any && map.borrow().len() <= MOST_ARGUMENTS => key.entries(map)?,
             other => key.value(other)?,
         }

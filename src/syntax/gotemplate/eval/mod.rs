@@ -20,7 +20,7 @@ use super::{Args, Function, Key, ListKind, Map, Str, Value, budget, fmt};
 
 /// What Go prints for nil, and Helm then removes.
 pub const NO_VALUE: &str = "<no value>";
-/// How many loop rounds and template calls one render may take.
+/// How many loop iterations and template calls one render may take.
 const MAX_ROUNDS: usize = 10_000_000;
 /// How deep blocks, parentheses and template calls may nest, all counted together.
 const MAX_DEPTH: usize = 20_000;
@@ -30,11 +30,11 @@ const MAX_DEPTH: usize = 20_000;
 pub struct Site<'a> {
     /// The files of the set.
     pub files: &'a [File<'a>],
-    /// The name of the one that is being run, which may have included the call from another.
+    /// The name of the file that is being rendered. The call itself may be in another file that this one includes.
     pub template: &'a str,
     /// Where the call stands.
     pub place: Caller,
-    /// How it was reached, in a traced run.
+    /// The template calls and loops that led to the call, in a traced run.
     pub path: Option<&'a Path>,
     /// The earlier calls whose results went into its arguments, in a traced run.
     pub inputs: &'a [usize],
@@ -46,10 +46,10 @@ pub struct Site<'a> {
 
 /// Everything that a template learns from outside its data.
 pub trait Host {
-    /// Answers a call of a volatile function. If the result is generated, it also gives the call a number.
+    /// Answers a call of a random or time function. If the result is generated, also returns a number for the call.
     fn generate(&mut self, site: Site, function: Function, args: Args) -> anyhow::Result<(Value, Option<usize>)>;
 
-    /// What stands in for a text that a function derived from the result of this call.
+    /// The text to use instead of `text`, which a function derived from the result of call number `call`, if any.
     fn replacement(&self, call: usize, text: &str) -> Option<&str>;
 
     /// Answers a call of `lookup`.
@@ -64,7 +64,7 @@ pub struct Evaluator<'a> {
     host: &'a mut dyn Host,
     /// The name of the file that is being run.
     root: &'a str,
-    /// The output. `include` and `tpl` write here too, and take their part off again.
+    /// The output. `include` and `tpl` append here too, and then remove what they wrote.
     out: String,
     variables: Vec<Value>,
     arguments: Vec<Value>,
@@ -73,7 +73,7 @@ pub struct Evaluator<'a> {
     texts: foldhash::HashMap<Str, Rc<Tree>>,
     /// The running `tpl` texts that define templates, which hide those of the set.
     overlays: Vec<(Str, Rc<Tree>)>,
-    /// Where the latest field that gave nil was looked for, and the bytes of the source that name it.
+    /// The map and key of the latest field access that gave nil, and its span in the source.
     latest_nil: Option<(Map, Key, Span)>,
     rounds: usize,
     depth: usize,
@@ -87,7 +87,7 @@ struct Frame<'t> {
     tree: &'t Tree,
     /// `None` in a text given to `tpl`.
     file: Option<usize>,
-    /// Where its variables start.
+    /// The index of its first variable in `Evaluator::variables`.
     base: usize,
 }
 
@@ -134,7 +134,7 @@ enum Flow {
 }
 
 impl<'a> Evaluator<'a> {
-    /// One that has run nothing yet. It starts this thread's [`budget`] anew. A traced one marks generated text.
+    /// Creates an evaluator and resets this thread's [`budget`]. With `is_traced`, it marks generated text.
     pub fn new(set: &'a Set<'a>, host: &'a mut dyn Host, is_traced: bool) -> Self {
         budget::reset();
         Self {
@@ -164,12 +164,12 @@ impl<'a> Evaluator<'a> {
         Ok((without_no_value(&self.out).into_owned(), marks))
     }
 
-    /// What the marks of all runs refer to.
+    /// The forms that the marks of all runs refer to.
     pub fn into_forms(self) -> Forms {
         self.trace.map(|trace| trace.forms).unwrap_or_default()
     }
 
-    /// The marks of the output from `start` on, where they are once each `<no value>` is removed from it.
+    /// Takes the marks of the output from `start` on, adjusted for the removal of each `<no value>`.
     fn take_marks(&mut self, start: usize) -> Vec<Mark> {
         let mut marks = self.trace.as_mut().map(|trace| trace.take_from(start)).unwrap_or_default();
         if !marks.is_empty() {

@@ -9,7 +9,7 @@ pub struct File<'a> {
     pub name: &'a str,
     /// Its text.
     pub source: &'a str,
-    /// Otherwise its tree is not asked for until it runs.
+    /// Whether the file may define named templates. If not, its tree is not needed until it runs.
     pub may_define: bool,
 }
 
@@ -24,12 +24,12 @@ pub struct Set<'a> {
     /// The files, in the order given.
     pub files: Vec<File<'a>>,
     trees: &'a dyn Trees,
-    /// The file of each template, and its body unless that is the file's own.
+    /// For each template name, the file's index and the definition's body. No body means the whole file.
     names: foldhash::HashMap<&'a str, (usize, Option<Body>)>,
 }
 
 impl<'a> Set<'a> {
-    /// A later definition replaces an earlier one, unless it is blank.
+    /// Indexes the templates of `files`. A later definition replaces an earlier one, unless it is blank.
     pub fn new(files: Vec<File<'a>>, trees: &'a dyn Trees) -> Self {
         let definitions = |index: usize| {
             files[index].may_define.then(|| trees.get(index)).flatten().map_or(&[][..], |tree| &tree.definitions)

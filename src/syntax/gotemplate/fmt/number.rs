@@ -40,7 +40,7 @@ pub fn integer(out: &mut String, number: i128, verb: char, spec: Spec) -> Option
     Some(())
 }
 
-/// Such as `[104 105]`. A chart that prints its dot, if only by a slip in a `dict`, prints all of its files this way.
+/// Prints bytes as `[104 105]`. A chart that prints `.`, even by a mistake in a `dict`, prints all its files this way.
 pub fn bytes(out: &mut String, bytes: &[u8]) {
     out.push('[');
     for (index, byte) in bytes.iter().enumerate() {

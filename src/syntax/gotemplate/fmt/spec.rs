@@ -61,7 +61,7 @@ impl<'a> Reader<'a> {
         Self { rest: format, values, next: 0, has_indexes: false, has_bad_index: false }
     }
 
-    /// Reads what follows a `%`. Whatever needs no argument, complaints included, goes straight to `out`.
+    /// Reads what follows a `%`. Output that needs no argument, including Go's `%!` error text, goes straight to `out`.
     pub fn directive(&mut self, out: &mut String) -> Option<(&'a Value, char, Spec)> {
         let mut spec = self.flags();
         self.has_bad_index = false;

@@ -25,7 +25,7 @@ pub fn argument(out: &mut String, value: &Value, verb: char, spec: Spec) -> Resu
     Ok(())
 }
 
-/// Prints `type=value`, as Go's complaints do.
+/// Prints `type=value`, as in Go's `%!` error text.
 pub fn with_type(out: &mut String, value: &Value, spec: Spec) -> Result<()> {
     if !value.is_nil() {
         out.extend([value.type_name(), "="]);

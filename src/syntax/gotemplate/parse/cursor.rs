@@ -47,7 +47,7 @@ impl<'s> Cursor<'s> {
         found
     }
 
-    /// Tells whether there was any.
+    /// Skips white space, and returns whether there was any.
     pub fn skip_space(&mut self) -> bool {
         let start = self.at;
         while is_space(self.peek()) {
@@ -56,7 +56,7 @@ impl<'s> Cursor<'s> {
         self.at > start
     }
 
-    /// Reads text and the `{{` after it, and tells whether there was one.
+    /// Reads text up to and including the next `{{`. Returns the text's range, and whether a `{{` was found.
     pub fn text(&mut self) -> (Range<usize>, bool) {
         let start = self.at;
         loop {

@@ -7,7 +7,7 @@ use super::{Parsed, error};
 use crate::syntax::gotemplate::text;
 use crate::syntax::gotemplate::tree::Term;
 
-/// Reads what stands in quotes of any kind. It is borrowed if it is just what the source says.
+/// Reads a quoted constant of any kind. The result borrows from the source if nothing had to be unescaped.
 pub fn string<'s>(cursor: &mut Cursor<'s>) -> Parsed<Cow<'s, str>> {
     let (start, mark, rest) = (cursor.at, cursor.peek(), &cursor.rest()[1..]);
     let (mut length, mut has_escapes) = (0, false);

@@ -47,7 +47,7 @@ pub fn parse(source: &str) -> Result<Tree, SyntaxError> {
     }
 }
 
-/// If not, the source is sure to define no template.
+/// A quick check without parsing. If it is false, the source defines no template.
 pub fn may_define(source: &str) -> bool {
     ["define", "block"].into_iter().any(|keyword| memchr::memmem::find(source.as_bytes(), keyword.as_bytes()).is_some())
 }
@@ -56,17 +56,17 @@ pub fn may_define(source: &str) -> bool {
 enum Closer {
     Source,
     End(Range<usize>),
-    /// The rest of its action is still to be read.
+    /// An `else`. The rest of its action is still to be read.
     Else(Range<usize>),
 }
 
 struct Variable<'s> {
     name: &'s str,
-    /// Otherwise its name is known, but nothing has set it on the way here.
+    /// False if the name is known, but nothing sets the variable on the way to this point.
     is_set: bool,
 }
 
-/// What starts anew in each definition.
+/// The parser state that starts anew in each template definition.
 #[derive(Default)]
 struct Scope<'s> {
     variables: Vec<Variable<'s>>,

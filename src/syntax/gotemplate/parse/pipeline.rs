@@ -77,7 +77,7 @@ impl<'s> Parser<'s> {
         self.cursor.peek() == b')' || self.cursor.is_at_close()
     }
 
-    /// Gives the end of the last operand.
+    /// Parses a pipeline's commands, and returns where the last operand ends.
     fn commands(&mut self) -> Parsed<usize> {
         let first = self.tree.expressions.len();
         self.cursor.skip_space();

@@ -37,7 +37,7 @@ fn recase(args: Args, change: impl Fn(char, char) -> char) -> Result<Value> {
     Ok(String::from_iter(args.string(0)?.chars().map(|c| change(std::mem::replace(&mut before, c), c))).into())
 }
 
-/// Sprig takes the first byte of each word for a character.
+/// The first byte of each word. Sprig takes a byte here, not a character.
 fn initials(args: Args) -> Result<Value> {
     let bytes = text::to_bytes(args.string(0)?);
     let words = bytes.split(|&byte| char::from(byte).is_whitespace());
@@ -48,7 +48,7 @@ fn is_connector(c: char) -> bool {
     c == '-' || c == '_' || c.is_whitespace()
 }
 
-/// One connector goes from before each word but the first. A word's leading capitals become one.
+/// Drops one connector, such as `_`, before each word but the first. Only the first of a word's leading capitals stays.
 fn camel_case(text: &str) -> String {
     let words = text.trim_start_matches(is_connector);
     let mut out = text[..text.len() - words.len()].to_owned();
@@ -97,7 +97,7 @@ fn class(c: char) -> Class {
     }
 }
 
-/// Runs of one class. A capital before small letters starts their run.
+/// Splits text into runs of one character class. A capital before lowercase letters starts their run.
 fn runs(mut text: &str) -> Vec<(Class, &str)> {
     let mut runs = Vec::new();
     while let Some(first) = text.chars().next() {

@@ -106,7 +106,8 @@ fn merge(args: Args, overwrite: bool) -> Result<Value> {
 fn merge_into(target: &Map, source: &Map, overwrite: bool, depth: usize) -> Result<()> {
     ensure!(depth <= crate::syntax::yaml::MAX_DEPTH, "the maps hold themselves, or nest too deeply");
     if target.is(source) {
-        // Nothing changes, but a call that looks the same may get two maps, so this one must not be remembered.
+        // Merging a map into itself changes nothing. But an `include` with the same cache key may get two distinct
+        // maps, so this call must not be cached.
         effects::note_unrepeatable();
         return Ok(());
     }

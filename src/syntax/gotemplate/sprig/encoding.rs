@@ -43,7 +43,7 @@ pub fn decode_base64(text: &str) -> Result<Vec<u8>, String> {
     bytes.map_err(|_| format!("illegal base64 data at input byte {}", base64_fault(text)))
 }
 
-/// The offset that Go blames, which ends up in manifests.
+/// The offset that Go's error reports for invalid base64. It must match, since the message ends up in manifests.
 fn base64_fault(text: &str) -> usize {
     let is_digit = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'+' || byte == b'/';
     let mut bytes = text.bytes().enumerate().filter(|(_, byte)| !b"\r\n".contains(byte)).peekable();

@@ -32,7 +32,7 @@ pub use time::Moment;
 
 use super::{Function, MAX_ITEMS, MAX_TEXT};
 
-/// Functions, each after its names, which spaces separate.
+/// A group of functions, each with its space-separated names.
 type Family = &'static [(&'static str, Function)];
 
 const FAMILIES: [Family; 17] = [

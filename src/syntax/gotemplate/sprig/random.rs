@@ -42,7 +42,7 @@ fn encoded_bytes(args: Args) -> Result<Value> {
     Ok(BASE64_STANDARD.encode(bytes(count)?).into())
 }
 
-/// With twice the bits of the bound, the remainder has no bias that could be seen.
+/// A random number below `bound`. It is the remainder of 128 random bits, so its bias is negligible.
 fn below(bound: u64) -> Result<u64> {
     Ok(bytes(16)?.iter().fold(0, |rest, &byte| (rest << 8 | u128::from(byte)) % u128::from(bound)) as u64)
 }

@@ -35,7 +35,7 @@ pub fn parse(pattern: &str) -> Outcome<Hir> {
     regex_syntax::parse(&spelled).map_err(|_| "a group, repetition or class is malformed")
 }
 
-/// At most so many are like `\pL`, and each of those is kilobytes long once it is written out.
+/// An upper bound on the number of Unicode classes such as `\pL`, each of which expands to kilobytes.
 pub fn unicode_classes(pattern: &str) -> usize {
     pattern.split('\\').skip(1).filter(|escape| escape.starts_with(['p', 'P'])).count()
 }

@@ -52,7 +52,7 @@ fn is_match(args: Args) -> Result<Value> {
     Ok(regex(args)?.is_match(args.string(1)?).into())
 }
 
-/// The third argument, where a negative number is no limit. It stops where the list would be refused.
+/// The match limit in the third argument, where a negative number means none. It is capped just above `MAX_ITEMS`.
 fn limit(args: Args) -> Result<usize> {
     Ok(args.int(2)?.try_into().unwrap_or(usize::MAX).min(MAX_ITEMS + 1))
 }

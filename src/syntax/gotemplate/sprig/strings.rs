@@ -43,7 +43,7 @@ pub const FUNCTIONS: Family = &[
     ("splitn", Function::new(3, |args| Ok(numbered(split(args, args.int(1)?)?)))),
 ];
 
-/// A part of one argument. The whole of it is shared, not copied.
+/// The part of an argument that `cut` selects. If that is the whole string, it is shared rather than copied.
 fn part<'a>(args: Args<'a>, index: usize, cut: impl Fn(&'a str) -> &'a str) -> Result<Value> {
     let whole = args.string(index)?;
     let part = cut(whole);
@@ -76,7 +76,7 @@ fn substring(args: Args) -> Result<Value> {
     Ok(Value::string_from_bytes(bytes.get(range).context("the bounds do not fit the text")?))
 }
 
-/// Sprig reads each byte as a character, which garbles other text than ASCII if it has a space.
+/// Removes white space. Sprig reads each byte as a character, which garbles non-ASCII text that contains a space.
 fn no_space(args: Args) -> Result<Value> {
     let bytes = text::to_bytes(args.string(0)?);
     let kept: String = bytes.iter().copied().map(char::from).filter(|c| !c.is_whitespace()).collect();

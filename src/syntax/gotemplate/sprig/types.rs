@@ -38,7 +38,7 @@ pub fn holds(items: &[Value], wanted: &Value) -> Result<bool> {
     Ok(false)
 }
 
-/// It ends if `a` is finite.
+/// Deep equality. It terminates if `a` passed [`Value::ensure_finite`].
 fn equal(a: &Value, b: &Value) -> bool {
     budget::work(1);
     match (a, b) {
@@ -69,7 +69,7 @@ fn deep_copy(args: Args) -> Result<Value> {
     Ok(copy(&args[0]))
 }
 
-/// Only maps can change, so all else is shared.
+/// A deep copy. Only maps are mutable, so everything else is shared.
 fn copy(value: &Value) -> Value {
     match value {
         Value::List(list) if list.iter().any(|item| matches!(item, Value::List(_) | Value::Map(_))) => {

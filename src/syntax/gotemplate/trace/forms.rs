@@ -7,12 +7,12 @@ use foldhash::HashSet;
 
 use crate::syntax::gotemplate::{Key, Str};
 
-/// Bytes of a text that a random or time call decided.
+/// A range of text that came from a random or time call.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Mark {
     /// Which bytes.
     pub range: Range<usize>,
-    /// How they came about, as a position among the [`Forms`].
+    /// How the text was made, as an index into [`Forms`].
     pub form: usize,
 }
 
@@ -21,22 +21,22 @@ pub struct Mark {
 pub enum Origin {
     /// It is the result of the host's call with this number.
     Call(usize),
-    /// It is a field of such a result, as `Cert` is.
+    /// It is a field of a call's result, such as a certificate's `Cert`.
     Field(usize, Key),
-    /// A function made it from these forms, and it no longer shows them.
+    /// A function such as a hash made it from these forms, whose text no longer appears in it.
     Derived(Vec<usize>),
-    /// It is this text in base64.
+    /// It is the base64 encoding of this text, which has these marks.
     Base64(Str, Rc<[Mark]>),
 }
 
-/// One generated text.
+/// One generated text: a call's result, or something that functions made from it.
 #[derive(Debug)]
 pub struct Form {
     /// How it came about.
     pub origin: Origin,
     /// The first of the calls that went into it.
     pub first_call: usize,
-    /// Whether it went through `sha256sum` or its kin.
+    /// Whether it went through a checksum function such as `sha256sum`.
     pub is_digest: bool,
     /// Whether ordinary text went into it too.
     pub is_mixed: bool,
@@ -46,7 +46,7 @@ pub struct Form {
 #[derive(Debug, Default)]
 pub struct Forms {
     all: Vec<Form>,
-    /// The calls that one round of a loop made and another printed, as when a helper remembers its result.
+    /// The calls made in one loop iteration and printed in another, as when a helper caches its result.
     pub shared_calls: HashSet<usize>,
 }
 

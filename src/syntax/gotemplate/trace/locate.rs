@@ -10,12 +10,12 @@ use super::{Mark, Source};
 
 /// Up to this many texts are searched for one by one.
 const FEW: usize = 16;
-/// A shorter text turns up by chance.
+/// The shortest text that is searched for alone. A shorter one would match by chance.
 const DISTINCT: usize = 6;
 /// How much of its line is searched for along with a short text.
 const CONTEXT: usize = 24;
 
-/// The marks of the sources where `result` shows them, and whether it shows them all.
+/// The marks of `sources`, moved to where their text appears in `result`, and whether all of them were found.
 pub(super) fn all(sources: &[Source], result: &str) -> (Vec<Mark>, bool) {
     let is_many = sources.iter().map(|source| source.marks.len()).sum::<usize>() > FEW;
     let (mut found, mut from, mut index) = (Vec::new(), 0, None);
@@ -76,7 +76,7 @@ fn one(source: &str, range: Range<usize>, result: &str, from: usize) -> Option<R
     })
 }
 
-/// For a text that was indented or folded. Its longest word is the likeliest to occur only once.
+/// Finds a text that was indented or folded, starting from its longest word, which is the likeliest to be unique.
 fn by_words(text: &str, result: &str, from: usize) -> Option<Range<usize>> {
     let words = Vec::from_iter(text.split_whitespace());
     let (longest, anchor) = words.iter().enumerate().rev().max_by_key(|(_, word)| word.len())?;
@@ -111,7 +111,7 @@ impl<'a> Finder<'a> {
         }
     }
 
-    /// The generated texts that `part` shows.
+    /// The marks of the generated texts that appear in `part`.
     pub fn within(&self, part: &str) -> Vec<Mark> {
         let hits = self.searcher.iter().flat_map(|searcher| searcher.find_iter(part));
         let hits = hits.filter(|hit| hit.len() >= DISTINCT || hit.len() == part.len());

@@ -1,6 +1,6 @@
 //! Follows the results of random and time calls through a render, to the bytes of the output that show them.
 //!
-//! Strings are shared and never change, so a string's address stands for it in variables, lists and maps.
+//! Strings are shared and immutable, so a string's address identifies it in variables, lists and maps.
 
 mod forms;
 mod locate;
@@ -15,14 +15,14 @@ pub use path::{Caller, Loop, Path};
 
 use super::{Host, List, Str, Value, sprig};
 
-/// Bounds the search for strings in an argument, which may hold itself.
+/// Bounds the search for strings in an argument, which may contain itself.
 const MAX_DEPTH: usize = 200;
 const MAX_PARTS: usize = 2 * super::MAX_ITEMS;
 
 /// An argument that holds generated text.
 #[derive(Clone)]
 struct Source {
-    /// Empty for a time, which no function shows as it is.
+    /// The argument's text. Empty for a time value, which functions never print unchanged.
     text: Str,
     marks: Rc<[Mark]>,
 }
@@ -40,15 +40,16 @@ pub(super) struct Trace {
     pub path: Path,
     /// The marks in the output so far.
     pub out: Vec<Mark>,
-    /// The generated numbers that the running action has seen. They have no address, so they go by their value.
+    /// The generated numbers that the running action has seen, with their forms. Numbers have no address, so they are
+    /// matched by value.
     pub numbers: Vec<(i128, usize)>,
-    /// The same for variables, by their slot.
+    /// The generated numbers in variables, with their forms, by variable slot.
     pub variables: HashMap<usize, (i128, usize)>,
-    /// For each call in a loop, the numbers of that loop's first round and of its own.
+    /// For each call in a loop, the numbers of the loop's first iteration and of the iteration that made the call.
     rounds: HashMap<usize, (usize, usize)>,
-    /// Each value is held, so that no other can take its address.
+    /// The marks of each generated value, by address. The value is kept alive so that its address is not reused.
     known: HashMap<*const (), (Value, Rc<[Mark]>)>,
-    /// The size of what was added since the last sweep, less that of what the sweep left.
+    /// Bytes added to `known` since it was last pruned, minus the bytes that the pruning left.
     growth: isize,
 }
 
@@ -141,7 +142,7 @@ impl Trace {
             self.remember(&result, marks.into());
             return result;
         }
-        // Such as a `replace` that found nothing to replace.
+        // The result equals an argument that is not generated, as when `replace` finds nothing to replace.
         if args.iter().any(|value| value.as_str() == Some(&text) && self.source(value).is_none()) {
             return result;
         }
@@ -174,7 +175,7 @@ impl Trace {
         part.clone()
     }
 
-    /// Marks a derived text, or what the host has in its place.
+    /// Marks a derived text. If the host has a replacement for the text, marks and returns that instead.
     fn derived(&mut self, text: &Str, mut range: Range<usize>, form: usize, host: &dyn Host) -> Value {
         let mut result = Value::String(text.clone());
         if let Some(other) = host.replacement(self.forms[form].first_call, &text[range.clone()]) {
@@ -196,7 +197,7 @@ impl Trace {
         };
         if let Some(Source { text, marks }) = self.source(&text) {
             out.replace_range(start.., &text);
-            // A text that collects the values of all rounds is no use of one by another.
+            // Detect a value that another iteration generated. A text that collects several values does not count.
             if let [Mark { form, .. }] = marks[..]
                 && let call = self.forms[form].first_call
                 && let Some((first, number)) = self.rounds.get(&call)
@@ -208,13 +209,13 @@ impl Trace {
         }
     }
 
-    /// Takes the marks from `start` on off the output, and counts them from there.
+    /// Removes the marks from offset `start` on, and returns them relative to `start`.
     pub fn take_from(&mut self, start: usize) -> Vec<Mark> {
         let first = self.out.partition_point(|mark| mark.range.start < start);
         self.out.drain(first..).map(|mark| mark.moved(start, 0)).collect()
     }
 
-    /// Notes the marks of what `tpl` gave, which also shows the generated text of its `source`.
+    /// Records the marks of a `tpl` result, including generated text that was already in its `source`.
     pub fn expanded(&mut self, source: &Str, result: &Value, mut marks: Vec<Mark>) {
         if let Some((source, text)) = self.source(&source.clone().into()).zip(result.as_str()) {
             marks.extend(locate::Finder::new(&[source]).within(text));
@@ -230,7 +231,7 @@ impl Trace {
         let entry = (value.clone(), marks);
         self.growth += size(&entry).cast_signed();
         self.known.insert(address, entry);
-        // A loop that builds a text piece by piece would otherwise keep every step of it.
+        // Drop strings that nothing else holds, or a loop that builds a text piece by piece would keep every step.
         if self.growth > 1 << 20 {
             self.known.retain(|_, (value, _)| !matches!(value, Value::String(text) if Rc::strong_count(text) == 1));
             self.growth = -self.known.values().map(size).sum::<usize>().cast_signed();

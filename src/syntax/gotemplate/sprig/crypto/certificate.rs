@@ -40,7 +40,7 @@ struct Pair {
 struct Certificate {
     params: CertificateParams,
     issuer: Option<Rc<Certificate>>,
-    /// Whether its key was made here, and so is sure to be fit for signing.
+    /// Whether waybill generated the key, which is then known to be usable for signing.
     is_generated: bool,
     pair: OnceCell<Result<Pair, String>>,
 }
@@ -57,7 +57,8 @@ pub fn generate(args: Args, role: Role) -> Result<Value> {
     let key_at = days_at + 1 + usize::from(issuer.is_some());
     let key = (key_at < args.len()).then(|| keys::read(args.string(key_at)?)).transpose()?;
     let mut certificate = Certificate { params, issuer, is_generated: key.is_none(), pair: OnceCell::new() };
-    // What the chart brought may be unfit, which must fail the call. Signing at once also keeps chains from recursing.
+    // Sign now if the chart supplied a key or CA, so that an unusable one fails this call. Signing now also keeps
+    // certificate chains from recursing.
     if key.is_some() || certificate.issuer.as_ref().is_some_and(|ca| !ca.is_generated || ca.issuer.is_some()) {
         certificate.pair = Ok(certificate.sign(key)?).into();
     }
@@ -121,7 +122,7 @@ pub fn made_pair(value: &Value) -> Option<[Str; 2]> {
     Some([cert, key])
 }
 
-/// The value that `genCA` and its kin give, for a certificate and a key in PEM.
+/// The value that `genCA` and the other certificate functions return, for a certificate and a key in PEM.
 pub fn from_pair(cert: &str, key: &str) -> Value {
     let pair = Ok(Pair { cert: cert.into(), key: key.into() }).into();
     Value::object(Certificate { pair, is_generated: true, ..Certificate::default() })

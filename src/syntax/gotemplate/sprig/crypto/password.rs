@@ -7,11 +7,11 @@ use crate::syntax::gotemplate::{Args, Value, budget, text};
 
 const BCRYPT_COST: u32 = 10;
 const BCRYPT_LONGEST: usize = 72;
-/// A fiftieth of what a render may take.
+/// The cost of deriving one password: a fiftieth of a render's budget.
 const DERIVATION_STEPS: usize = 1_000_000;
 const SCOPE: &[u8] = b"com.lyndir.masterpassword";
 
-/// Here and below, a complaint is the result, as in Sprig.
+/// Hashes a password with bcrypt. As in Sprig, this and the functions below return an error message as their result.
 pub fn hash(password: &str) -> Result<String> {
     let password = text::to_bytes(password);
     if password.len() > BCRYPT_LONGEST {

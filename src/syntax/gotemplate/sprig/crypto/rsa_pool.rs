@@ -1,7 +1,7 @@
 //! Makes RSA keys on two cores at once.
 //!
-//! The search for primes takes a random time, so the first of two searches ends sooner than one alone would. The other
-//! leaves a spare, and charts that want one key mostly want two.
+//! The search for primes takes a random time, so the faster of two searches ends sooner than a single one would. The
+//! slower one leaves a spare key, and charts that want one key mostly want two.
 
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::thread;
@@ -32,7 +32,7 @@ impl Pool {
         Self { size, stock: Mutex::new(Stock { ready: Vec::new(), searching: 0 }), arrival: Condvar::new() }
     }
 
-    /// A key that nobody else gets.
+    /// Takes a key from the pool. No key is handed out twice.
     pub fn take(&'static self) -> Result<KeyPair> {
         let mut stock = self.stock.lock().unwrap_or_else(PoisonError::into_inner);
         loop {

@@ -30,14 +30,14 @@ pub const FUNCTIONS: Family = &[
     ("fromToml", Function::new(1, |args| Ok(as_map(toml::read(source(args)?), "")))),
 ];
 
-/// How Helm introduces YAML of the wrong shape.
+/// The prefix of Helm's error for YAML of the wrong type.
 const YAML: &str = "error unmarshaling JSON: while decoding JSON: ";
 
 #[derive(Debug, thiserror::Error)]
 #[error("JSON has no infinite numbers and no NaN")]
 struct NotFinite;
 
-/// The text to parse. A parser cannot be stopped halfway, so the marks that can start an item are counted first.
+/// The text to parse. A parser cannot be stopped halfway, so the characters that can start an item are counted first.
 fn source(args: Args<'_>) -> Result<&str> {
     let text = args.string(0)?;
     // Counted in bytes and without a branch, this compiles to vector instructions.
@@ -49,7 +49,7 @@ fn source(args: Args<'_>) -> Result<&str> {
     Ok(text)
 }
 
-/// Hides the one error that Helm would have too. A limit of waybill's own is never hidden.
+/// Turns the one error that Helm also hides into an empty string. Errors from waybill's own limits are never hidden.
 fn or_empty(text: Result<String>) -> Result<Value> {
     match text {
         Err(error) if error.is::<NotFinite>() => Ok("".into()),
@@ -67,7 +67,7 @@ fn as_list(read: Result<Value, String>, preface: &str) -> Value {
     shaped(read, List::nil(ListKind::Any).into(), preface).unwrap_or_else(|message| vec![message.into()].into())
 }
 
-/// The value if it has the type of `nil`, which stands in for null.
+/// The parsed value, if it has the same type as `nil`. A null document gives `nil`.
 fn shaped(read: Result<Value, String>, nil: Value, preface: &str) -> Result<Value, String> {
     let found = match read? {
         Value::Nil => return Ok(nil),

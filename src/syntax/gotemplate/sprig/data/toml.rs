@@ -64,7 +64,7 @@ fn table(out: &mut String, path: &[String], map: &Map) -> Result<(), &'static st
             }
         };
         for item in tables {
-            // Each heading repeats the whole path. The caller refuses the text.
+            // Stop early, since each heading repeats the whole path. The caller rejects text over the limit.
             if out.len() > MAX_TEXT {
                 return Ok(());
             }

@@ -29,7 +29,7 @@ fn write(value: &Value, options: Options) -> Result<String> {
     Ok(out)
 }
 
-/// Helm's `toYaml` goes by way of JSON.
+/// Whether the value can be written as JSON, which Helm's `toYaml` converts to first.
 fn fits_json(value: &Value) -> bool {
     match value {
         Value::Float(number) => number.is_finite(),
@@ -47,7 +47,7 @@ fn without_json(value: &Value) -> Value {
         Value::Map(map) => {
             Map::from_iter(map.borrow().iter().map(|(key, item)| (key.clone(), without_json(item)))).into()
         }
-        // The call fails after all, and objects can be large.
+        // The call will fail on the budget anyway, so skip objects, which can be large.
         Value::Object(_) if budget::check().is_err() => Value::Nil,
         Value::Object(object) => match object.fields() {
             fields if fields.is_empty() => without_json(&object.to_data()),

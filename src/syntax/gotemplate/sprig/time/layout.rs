@@ -40,7 +40,7 @@ pub enum Piece<'a> {
     WeekdayName {
         short: bool,
     },
-    /// The words for before and after noon.
+    /// AM and PM, as the layout spells them.
     Half([&'static str; 2]),
     ZoneName,
     /// As written, such as `Z07:00`.

@@ -46,7 +46,7 @@ impl Moment {
         Ok(self.instant().cmp(&moment(args, 0)?.instant()))
     }
 
-    /// Rounds down to a multiple of the argument since the zero time, after adding `halves` halves of it.
+    /// Rounds to a multiple of the duration argument since Go's zero time: down if `halves` is 0, to the nearest if 1.
     fn rounded(&self, args: Args, halves: i128) -> Result<Value> {
         let step = i128::from(nanoseconds(args)?.max(1));
         let (elapsed, lead) =
@@ -104,7 +104,7 @@ impl Object for Moment {
     }
 }
 
-/// An integer that prints as more than its digits.
+/// An integer type with its own text form: a duration, a month or a weekday.
 #[derive(Debug)]
 enum Quantity {
     Duration(i64),

@@ -17,7 +17,7 @@ use super::Family;
 use super::convert::clamped_decimal;
 use crate::syntax::gotemplate::{Args, Function, Value};
 
-/// Most are volatile because they take anything that is not a time for the present.
+/// Most of these are volatile, because they use the current time for any argument that is not a time.
 pub const FUNCTIONS: Family = &[
     ("now", Function::new(0, |_| Ok(Value::object(Moment::new(Timestamp::now(), TimeZone::system())))).volatile()),
     ("date", Function::new(2, |args| format(args.string(0)?, &args[1], "Local")).volatile()),
