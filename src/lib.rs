@@ -35,7 +35,7 @@ pub use release::observe::Detail;
 pub use release::plan::{Kept, KeptBecause, Permission, Plan, Reason, Refusal, Refusals, Remedy, Warning};
 pub use release::preview::{Change, Effect, Summary};
 pub use release::progress::{Awaited, Progress, Report, Verb};
-pub use release::run::{Aftermath, Goal, PackageOptions, Purpose, Reuse, Run, Stopped, Undone};
+pub use release::run::{Aftermath, Goal, PackageOptions, Purpose, Reuse, Run, RunFailure, Undone};
 
 /// For this project's own tests, which hold these parts against Helm. Nothing here is stable.
 #[cfg(feature = "internals")]

@@ -116,9 +116,9 @@ impl Comparing {
     fn show(&self, connection: &Connection, name: &str, goal: Goal<'_>, policy: &Policy) -> Result<bool> {
         let (comparison, kept) =
             self.running.run(connection, name, goal, policy, Purpose::Preview(Detail::Show), |plan, owner| {
-                let credentials = plan.credentials.iter().map(|CredentialChange { key, fate }| {
+                let credentials = plan.credentials.iter().map(|CredentialChange { key, action }| {
                     let ObjectId { namespace, name, .. } = key.secret();
-                    Credential { namespace, name, key: key.key().into(), reason: outcome::reason(*fate) }
+                    Credential { namespace, name, key: key.key().into(), reason: outcome::reason(*action) }
                 });
                 let comparison = Comparison {
                     changes: plan.changes(self.show_secrets),

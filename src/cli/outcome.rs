@@ -53,12 +53,12 @@ pub(super) fn describe(plan: &Plan<'_>, owner: &ReleaseId, connection: &Connecti
 }
 
 /// A line for a live credential that changes.
-pub(super) fn credential(CredentialChange { key, fate }: &CredentialChange) -> String {
-    plain(&format!("credential {key}: {}", reason(*fate)))
+pub(super) fn credential(CredentialChange { key, action }: &CredentialChange) -> String {
+    plain(&format!("credential {key}: {}", reason(*action)))
 }
 
-pub(super) fn reason(fate: CredentialAction) -> &'static str {
-    match fate {
+pub(super) fn reason(action: CredentialAction) -> &'static str {
+    match action {
         CredentialAction::Rotated(Cause::Requested) => "regenerated on request",
         CredentialAction::Rotated(Cause::Due) => "renewed, since a certificate is due",
         CredentialAction::Rotated(Cause::Reissued) => "renewed, since a certificate's names or issuer changed",

@@ -217,13 +217,13 @@ pub struct Intent<'a> {
     /// What may be done to get there.
     pub policy: &'a Policy,
     /// Whether the hooks before the steps have run already.
-    pub is_past_hooks: bool,
+    pub is_replan: bool,
 }
 
 impl<'a> Intent<'a> {
     /// This intent for planning again after the pre-hooks, with no hook due.
     pub fn without_hooks(self) -> Self {
-        Self { is_past_hooks: true, ..self }
+        Self { is_replan: true, ..self }
     }
 
     /// Marks `live` as owned if a preview presumes it adopted (see `Desired::presumed`).
@@ -249,11 +249,8 @@ impl<'a> Intent<'a> {
         let filter = &self.policy.hook_filter;
         let named = filter.iter().find(|(_, name)| *name == hook.object.id.name).map(|(wanted, _)| *wanted);
         let chosen = named.unwrap_or_else(|| !filter.iter().any(|(wanted, _)| *wanted));
-        let events = self
-            .desired
-            .operation
-            .filter(|_| self.policy.hooks && chosen && !self.is_past_hooks)
-            .map(Operation::events);
+        let events =
+            self.desired.operation.filter(|_| self.policy.hooks && chosen && !self.is_replan).map(Operation::events);
         events.is_some_and(|(before, after)| hook.events.iter().any(|event| *event == before || Some(*event) == after))
     }
 

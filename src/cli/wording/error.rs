@@ -5,10 +5,10 @@ use std::error::Error;
 use super::refusal;
 use crate::advice::{Advice, Advised};
 use crate::package::values::{InvalidAssignment, Syntax};
-use crate::release::execute::{Aborted, Failures, Halted};
+use crate::release::execute::{FailedMidRun, Failures, Interrupted};
 use crate::release::generated::UnknownTarget;
 use crate::release::plan::Refusals;
-use crate::release::run::{Aftermath, ManagedByHelm, Stopped, Undone};
+use crate::release::run::{Aftermath, ManagedByHelm, RunFailure, Undone};
 use crate::words::{count, some_of, with_lines};
 
 const NOTHING_CHANGED: &str = "Nothing was changed.";
@@ -24,14 +24,14 @@ fn cause(error: &(dyn Error + 'static)) -> String {
         format!("{}\n{NOTHING_CHANGED}", refusal::all(refusals))
     } else if let Some(refusal) = error.downcast_ref() {
         refusal::one(refusal)
-    } else if let Some(Halted(cause)) = error.downcast_ref() {
+    } else if let Some(FailedMidRun(cause)) = error.downcast_ref() {
         // The run has written something, so a refusal must not say otherwise.
         cause.downcast_ref::<Refusals>().map_or_else(|| describe(cause), refusal::all)
-    } else if let Some(Aborted(cause)) = error.downcast_ref() {
+    } else if let Some(Interrupted(cause)) = error.downcast_ref() {
         describe(cause)
     } else if let Some(Failures(all)) = error.downcast_ref() {
         with_lines(format!("{} objects failed", all.len()), all.iter().map(describe))
-    } else if let Some(Stopped { cause, aftermath }) = error.downcast_ref() {
+    } else if let Some(RunFailure { cause, aftermath }) = error.downcast_ref() {
         format!("{}\n{}", describe(cause), state_left(aftermath))
     } else if let Some(ManagedByHelm { owner, is_deployment, .. }) = error.downcast_ref() {
         let alternative = if *is_deployment { ", or pass --take-ownership" } else { "" };

@@ -12,7 +12,7 @@ use crate::object::crd::Definition;
 use crate::object::fields;
 use crate::object::manifest::{Meta, ObjectId};
 use crate::release::intent::Spared;
-use crate::release::observe::{OwnerGraph, occupants};
+use crate::release::observe::{OwnerGraph, contents};
 use crate::release::plan::recheck;
 use crate::release::plan::{Removal, Step};
 use crate::release::progress::BackupReason;
@@ -30,7 +30,7 @@ impl Executor<'_> {
                 if self.intent.spares(id, &live).is_some() {
                     return self.let_go(removal).await;
                 }
-                self.look_again(removal, &body).await?;
+                self.recheck_contents(removal, &body).await?;
                 // If another release starts to share the CRD just now, this precondition fails.
                 preconditions["resourceVersion"] = live.resource_version.as_str().into();
                 if live.uid != removal.live.uid {
@@ -50,7 +50,7 @@ impl Executor<'_> {
                 }
             }
             let delete = async || self.client.delete(&removal.at, preconditions.clone(), self.propagation(id)).await;
-            match self.past_own_webhook(id, delete).await {
+            match self.bypassing_own_webhook(id, delete).await {
                 Ok(true) => break,
                 Ok(false) => return Ok(StepState::Pending),
                 // Another object has the name now, so ours is gone.
@@ -110,9 +110,9 @@ impl Executor<'_> {
 
     /// Lists a CRD's or Namespace's contents again, and refuses or backs up foreign objects. Earlier stages may have
     /// taken minutes, so some may be new.
-    async fn look_again(&self, removal: &Removal<'_>, body: &Value) -> Result<()> {
+    async fn recheck_contents(&self, removal: &Removal<'_>, body: &Value) -> Result<()> {
         let (id, roots) = (removal.id, &self.plan.roots);
-        let inside = occupants(self.client, self.catalog, id, Some(body)).await.map_err(failure(id))?;
+        let inside = contents(self.client, self.catalog, id, Some(body)).await.map_err(failure(id))?;
         let owner_graph = OwnerGraph::trace(self.client, self.catalog, inside.iter().map(|one| &one.meta), roots).await;
         let foreign = recheck::foreign_contents(self.intent, removal, &inside, &owner_graph, roots)?;
         self.back_up(foreign, BackupReason::Deletion).await

@@ -8,7 +8,7 @@ use super::Executor;
 use crate::advice::Advice;
 use crate::cluster::{Client, Location, concurrently};
 use crate::object::manifest::{Meta, ObjectId, Stage};
-use crate::release::observe::{Contained, OwnerGraph, occupants, resources};
+use crate::release::observe::{Contained, OwnerGraph, contents, resources};
 use crate::release::plan::{Removal, Step};
 use crate::release::progress::Awaited;
 use crate::release::progress::{Progress, Report, Verb, patiently};
@@ -56,7 +56,7 @@ impl Executor<'_> {
         let Some(body) = client.get::<Value>(at).await?.filter(|body| Meta::of(body).uid == live.uid) else {
             return Ok(());
         };
-        let mut stuck = occupants(client, self.catalog, id, Some(&body)).await.unwrap_or_default();
+        let mut stuck = contents(client, self.catalog, id, Some(&body)).await.unwrap_or_default();
         stuck.retain(|inside| !inside.meta.finalizers.is_empty());
         if !self.plan.strips_finalizers {
             let stuck = stuck.iter().map(|one| held(&one.id, &one.meta.finalizers));

@@ -26,6 +26,7 @@ impl Executor<'_> {
         for batch in steps.chunk_by(together) {
             self.deadline.set(Instant::now() + self.session.timeout);
             outcomes.extend(concurrently(batch, async |step| self.run_hook(step, come_first).await).await);
+            self.writer.restore(Exempt::Objects).await?;
             if outcomes.iter().any(Result::is_err) {
                 break;
             }
@@ -78,7 +79,8 @@ impl Executor<'_> {
             matches!(error.problem(), Problem::NotFound | Problem::NotAdmitted | Problem::Unauthorized)
         };
         let apply = async || self.apply_over(object, &step.at, seen.as_ref(), false).await;
-        let create = async || if comes_first { self.past_own_webhook(&object.id, apply).await } else { apply().await };
+        let create =
+            async || if comes_first { self.bypassing_own_webhook(&object.id, apply).await } else { apply().await };
         if retry_while(may_be_lag, Instant::now() + CACHE_LAG, create).await.map_err(failure)?.is_none() {
             return not_owned();
         }
@@ -105,7 +107,7 @@ impl Executor<'_> {
         let id = &step.hook.object.id;
         let propagation = if self.plan.is_uninstall() { self.propagation(id) } else { Propagation::Background };
         let delete = async || self.client.delete(&step.at, json!({"uid": live.uid}), propagation).await;
-        match self.past_own_webhook(id, delete).await {
+        match self.bypassing_own_webhook(id, delete).await {
             Ok(true) => Ok(()),
             Ok(false) => self.await_or_free(id, &step.at, live).await,
             Err(error) => bail!("hook {id}: deleting: {}", error.cause()),

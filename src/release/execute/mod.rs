@@ -1,11 +1,11 @@
 //! Carries a plan out, and reports its progress.
 //!
 //! 1. `prepare`: write backups, and create the release's namespace.
-//! 2. `Lock::take`: take the lock and store `plan.ahead`, the inventory that lists both old and new objects.
+//! 2. `Lock::take`: take the lock and store `plan.during`, the inventory that lists both old and new objects.
 //! 3. `begin`: store the revision, create new CRDs and Namespaces, and run the pre-hooks.
 //! 4. Plan again if a pre-hook ran a Job or a pod, unless the desired set is empty.
-//! 5. `go_on`: run the stages, wait for readiness, and run the post-hooks.
-//! 6. `finish` stores `plan.after`, or `give_up` records the failure. Both free the lock.
+//! 5. `run_stages`: run the stages, wait for readiness, and run the post-hooks.
+//! 6. `finish` stores `plan.after`, or `record_failure` records the failure. Both free the lock.
 //!
 //! An object's write goes through `stages.rs`, `write.rs` and `conditional.rs` to `Client::apply`.
 
@@ -66,18 +66,18 @@ pub enum Execution<T> {
     /// The cluster changed before the lock was taken, so the run has to be planned again.
     Outdated,
     /// Someone else created, took or changed an object halfway, so the run has to be planned again.
-    Overtaken(Halted),
+    Overtaken(FailedMidRun),
 }
 
 /// A run failed after it had begun to write.
 #[derive(Debug, thiserror::Error)]
 #[error("{0:#}")]
-pub struct Halted(pub anyhow::Error);
+pub struct FailedMidRun(pub anyhow::Error);
 
 /// A run was interrupted or lost its lock, and so may write no more.
 #[derive(Debug, thiserror::Error)]
 #[error("{0:#}")]
-pub struct Aborted(pub anyhow::Error);
+pub struct Interrupted(pub anyhow::Error);
 
 /// Several objects failed at once.
 #[derive(Debug, thiserror::Error)]
@@ -123,7 +123,7 @@ pub async fn execute<T>(
     let executor = Executor {
         session,
         client,
-        writer: &Writer::new(client, intent.owner, &plan.ahead),
+        writer: &Writer::new(client, intent.owner, &plan.during),
         catalog,
         intent,
         records,
@@ -139,19 +139,20 @@ pub async fn execute<T>(
         return executor.await_ready().await.map(|()| Execution::Done(conclude(plan)));
     }
     session.report.progress(Progress::Starting { steps: plan.steps().count() });
-    match executor.prepare().await {
-        Err(_) if executor.is_outdated.get() => return Ok(Execution::Outdated),
-        prepared => prepared?,
-    }
-    holds_lock.set(true);
-    let execution = executor.under_lock(conclude).await;
-    holds_lock.set(false);
-    for what in [Exempt::Objects, Exempt::Records] {
-        if let Err(error) = executor.writer.restore(what).await {
-            session.report.progress(Progress::Tolerated(&error));
+    let execution = match executor.prepare().await {
+        Err(_) if executor.is_outdated.get() => Ok(Execution::Outdated),
+        Err(error) => Err(error),
+        Ok(()) => {
+            holds_lock.set(true);
+            executor.under_lock(conclude).await
         }
+    };
+    let restored = executor.writer.restore_all().await;
+    holds_lock.set(false);
+    if let (Err(_), Err(error)) = (&execution, &restored) {
+        session.report.progress(Progress::Tolerated(error));
     }
-    execution
+    execution.and_then(|execution| restored.map(|()| execution))
 }
 
 impl Executor<'_> {
@@ -159,7 +160,7 @@ impl Executor<'_> {
         let (client, record) = (self.client, self.records.record.as_ref());
         // Listen before taking the lock, so that no interrupt can leave the lock behind.
         let mut interrupted = std::pin::pin!(self.session.interrupt.notified());
-        let Some(mut lock) = Lock::take(self.writer, self.intent.owner, record, &self.plan.ahead).await? else {
+        let Some(mut lock) = Lock::take(self.writer, self.intent.owner, record, &self.plan.during).await? else {
             return Ok(Execution::Outdated);
         };
         let (catalog, observed, second) = (OnceCell::new(), OnceCell::new(), OnceCell::new());
@@ -179,22 +180,22 @@ impl Executor<'_> {
                 self.report_news(&plan);
                 second.get_or_init(|| plan.continuing(self.plan));
                 current().prepare().await?;
-                current().stage(&current().plan.foundations).await?;
+                current().stage(&current().plan.early_creates).await?;
             }
-            current().go_on().await
+            current().run_stages().await
         };
         let outcome = tokio::select! {
             biased;
-            lost = lock.hold() => return Err(Aborted(lost).into()),
-            () = &mut interrupted => Err(Aborted(anyhow!("interrupted; run the same command to finish")).into()),
-            outcome = work => outcome.map_err(|error| Halted(error).into()),
+            lost = lock.hold() => return Err(Interrupted(lost).into()),
+            () = &mut interrupted => Err(Interrupted(anyhow!("interrupted; run the same command to finish")).into()),
+            outcome = work => outcome.map_err(|error| FailedMidRun(error).into()),
         };
         let executor = current();
         let ending = async {
             match outcome {
-                Ok(()) => executor.finish(lock).await.map_err(Aborted)?,
+                Ok(()) => executor.finish(lock).await.map_err(Interrupted)?,
                 Err(error) => {
-                    let error = executor.give_up(lock, error).await;
+                    let error = executor.record_failure(lock, error).await;
                     return if executor.is_outdated.get() {
                         error.downcast().map(Execution::Overtaken)
                     } else {
@@ -213,14 +214,14 @@ impl Executor<'_> {
         plan.credentials.iter().for_each(|change| self.session.report.progress(Progress::Credential(change)));
         // Generated credentials must be stored before anything uses them. CRDs and Namespaces hold none, so they need
         // not wait.
-        let (recorded, defined) = futures::join!(self.store_revisions(), self.stage(&plan.foundations));
+        let (recorded, defined) = futures::join!(self.store_revisions(), self.stage(&plan.early_creates));
         recorded.and(defined)?;
         all_of(concurrently(&plan.hooks.inherited, async |step| self.inherit(step).await).await)?;
         self.run_hooks(&plan.hooks.before, !plan.is_test()).await
     }
 
     /// Runs the stages, waits for readiness and runs the post-hooks. An adoption then retires Helm's records.
-    async fn go_on(&self) -> Result<()> {
+    async fn run_stages(&self) -> Result<()> {
         self.stages().await?;
         self.await_ready().await?;
         self.run_hooks(&self.plan.hooks.after, false).await?;
@@ -237,7 +238,7 @@ impl Executor<'_> {
     }
 
     /// Sends a write past the release's own webhook if that is down. A custom resource waits for the webhook instead.
-    async fn past_own_webhook<T>(
+    async fn bypassing_own_webhook<T>(
         &self,
         id: &ObjectId,
         write: impl AsyncFn() -> Result<T, ApiError>,

@@ -72,18 +72,18 @@ impl Executor<'_> {
 
     /// The inventory of an uninstall that has only `dropped` still to delete.
     fn leftover(&self, dropped: impl Into<BTreeSet<ObjectId>>) -> Inventory {
-        let Inventory { status, revision, ref origin, .. } = self.plan.ahead;
+        let Inventory { status, revision, ref origin, .. } = self.plan.during;
         Inventory { dropped: dropped.into(), status, revision, origin: origin.clone(), ..Inventory::default() }
     }
 
-    pub(super) async fn give_up(&self, lock: Lock<'_>, error: anyhow::Error) -> anyhow::Error {
+    pub(super) async fn record_failure(&self, lock: Lock<'_>, error: anyhow::Error) -> anyhow::Error {
         // A failed test says nothing about how the release was deployed.
-        let status = if self.plan.is_test() { self.plan.ahead.status } else { Status::Failed };
+        let status = if self.plan.is_test() { self.plan.during.status } else { Status::Failed };
         let concluded = self.conclude(RevisionStatus::Failed).await;
         // No pod needs a restart for configuration that was never written.
         let earlier = self.records.record.as_ref().map(|record| record.inventory.restarts.clone()).unwrap_or_default();
-        let restarts = if self.has_begun.get() { self.plan.ahead.restarts.clone() } else { earlier };
-        let released = lock.release(&Inventory { status, restarts, ..self.plan.ahead.clone() }).await;
+        let restarts = if self.has_begun.get() { self.plan.during.restarts.clone() } else { earlier };
+        let released = lock.release(&Inventory { status, restarts, ..self.plan.during.clone() }).await;
         for stuck in [concluded, released].into_iter().filter_map(Result::err) {
             self.session.report.progress(Progress::Tolerated(&stuck));
         }

@@ -28,9 +28,11 @@ impl Executor<'_> {
         }
         let dry_run =
             async || observe::try_creating(self.client, &write.at, &write.dry_run.object.body, self.intent.owner).await;
-        match self.past_lag(write, dry_run).await {
+        match self.retrying_cache_lag(write, dry_run).await {
             Err(error)
-                if !error.is_about_dry_run() && !error.is_about_live_object() && !self.is_early(write, &error) =>
+                if !error.is_about_dry_run()
+                    && !error.is_about_live_object()
+                    && !self.awaits_own_webhook(write, &error) =>
             {
                 Err(failure(write, &error))
             }
@@ -49,7 +51,7 @@ impl Executor<'_> {
             amended = Some(self.amend_as_planned(write, takeover).await?);
         }
         if let (Action::Recreate { keep_dependents }, Some(live)) = (write.action, live) {
-            self.make_way(write, live, keep_dependents).await?;
+            self.delete_for_recreate(write, live, keep_dependents).await?;
         }
         if self.intent.desired.is_adoption
             && !self.would_only_mark(write).await.map_err(|error| failure(write, &error))?
@@ -62,7 +64,7 @@ impl Executor<'_> {
             return self.amend_as_planned(write, marking).await.map(|_| self.done(id, verb(write)));
         }
         match self.commit(write, amended.as_ref()).await {
-            Err(error) if self.is_early(write, &error) => Ok(StepState::Pending),
+            Err(error) if self.awaits_own_webhook(write, &error) => Ok(StepState::Pending),
             Err(error) => Err(failure(write, &error)),
             Ok(()) if id.is_crd() => Ok(StepState::Pending),
             Ok(()) => Ok(self.done(id, verb(write))),
@@ -93,7 +95,7 @@ impl Executor<'_> {
         Ok(())
     }
 
-    async fn make_way(&self, write: &Write<'_>, live: &Meta, keep_dependents: bool) -> Result<()> {
+    async fn delete_for_recreate(&self, write: &Write<'_>, live: &Meta, keep_dependents: bool) -> Result<()> {
         // The plan may be minutes old.
         let current = self.client.meta(&write.at).await.map_err(|error| failure(write, &error))?;
         if current.is_some_and(|now| !self.is_as_planned(write, &now) || !recheck::may_recreate(&now)) {
@@ -101,7 +103,7 @@ impl Executor<'_> {
         }
         let propagation = if keep_dependents { Propagation::Orphan } else { Propagation::Background };
         let delete = async || self.client.delete(&write.at, json!({"uid": live.uid}), propagation).await;
-        let gone = self.past_own_webhook(&write.dry_run.object.id, delete).await;
+        let gone = self.bypassing_own_webhook(&write.dry_run.object.id, delete).await;
         if gone.map_err(|error| failure(write, &error))? {
             return Ok(());
         }
@@ -112,10 +114,10 @@ impl Executor<'_> {
     async fn commit(&self, write: &Write<'_>, amended: Option<&Meta>) -> Result<(), ApiError> {
         let seen = amended.or(write.dry_run.live.as_ref()).filter(|_| !write.recreates());
         let apply = async || self.apply_over(&write.dry_run.object, &write.at, seen, write.dry_run.replaces).await;
-        let applied = match self.past_lag(write, apply).await {
+        let applied = match self.retrying_cache_lag(write, apply).await {
             Err(error) if error.is_about_live_object() => {
                 self.correct(write).await?;
-                self.past_lag(write, apply).await
+                self.retrying_cache_lag(write, apply).await
             }
             applied => applied,
         };
@@ -156,27 +158,31 @@ impl Executor<'_> {
 
     pub(super) async fn restart(&self, id: &ObjectId, at: &Location) -> Result<StepState> {
         let patch = rollout::restart(self.client.now());
-        self.past_own_webhook(id, async || self.client.patch::<Partial>(at, &patch).await)
+        self.bypassing_own_webhook(id, async || self.client.patch::<Partial>(at, &patch).await)
             .await
             .map_err(|error| anyhow!("{id}: restarting: {}", error.cause()))?;
         Ok(self.done(id, Verb::Restarted))
     }
 
     /// Sends a write, and retries a deferred one while the server's caches may lack what an earlier stage wrote.
-    async fn past_lag<T>(&self, write: &Write<'_>, send: impl AsyncFn() -> Result<T, ApiError>) -> Result<T, ApiError> {
+    async fn retrying_cache_lag<T>(
+        &self,
+        write: &Write<'_>,
+        send: impl AsyncFn() -> Result<T, ApiError>,
+    ) -> Result<T, ApiError> {
         let may_be_lag = |error: &ApiError| {
             write.deferred
                 && !error.is_about_live_object()
                 && !matches!(error.problem(), Problem::Conflict | Problem::Other | Problem::WebhookUnavailable)
         };
         retry_while(may_be_lag, self.deadline.get().min(Instant::now() + CACHE_LAG), async || {
-            self.past_own_webhook(&write.dry_run.object.id, &send).await
+            self.bypassing_own_webhook(&write.dry_run.object.id, &send).await
         })
         .await
     }
 
     /// Whether the failure comes from a webhook of this release, which may just not have started yet.
-    fn is_early(&self, write: &Write<'_>, error: &ApiError) -> bool {
+    fn awaits_own_webhook(&self, write: &Write<'_>, error: &ApiError) -> bool {
         let (id, objects) = (&write.dry_run.object.id, || self.intent.desired.objects.iter());
         let converts = objects()
             .filter(|object| object.id.is_crd())
@@ -195,8 +201,11 @@ impl Executor<'_> {
 
     async fn await_admission(&self, write: &Write<'_>) -> Result<()> {
         let (what, deadline) = (Awaited::Admission(&write.dry_run.object.id), self.deadline.get());
-        let attempts =
-            retry_while(|error| self.is_early(write, error), deadline, async || self.commit(write, None).await);
+        let attempts = retry_while(
+            |error| self.awaits_own_webhook(write, error),
+            deadline,
+            async || self.commit(write, None).await,
+        );
         // The retries stop at `deadline` with the server's last error. The extra minute lets that error arrive.
         let outcome = patiently(
             || self.session.report.progress(Progress::Waiting(what)),

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::cluster::{ApiError, Catalog, Client, Collection, Location, Problem, concurrently};
 use crate::object::crd::Definition;
+use crate::object::fields;
 use crate::object::manifest::{GroupKind, Meta, ObjectId, Served};
 
 /// An object that is destroyed with its CRD or Namespace.
@@ -27,10 +28,12 @@ pub struct VolumeClaim {
     pub meta: Meta,
     /// Whether it is or was bound.
     pub holds_data: bool,
+    /// Whether Kubernetes created it. A clone or a restored claim has the same labels, but another author.
+    pub is_from_controller: bool,
 }
 
 /// What is inside `container`, whose `body` is needed if it is a CRD. Other kinds of object hold nothing.
-pub async fn occupants(
+pub async fn contents(
     client: &Client,
     catalog: &Catalog,
     container: &ObjectId,
@@ -98,7 +101,9 @@ pub(super) async fn claims(client: &Client, mut namespaces: BTreeSet<String>) ->
     let keep = |body: Value| {
         let meta = Meta::of(&body);
         let id = meta.id(&kind);
-        Some(VolumeClaim { holds_data: holds_data(&id, &body), id, meta })
+        let authors = fields::managers_of(&body, &["spec", "accessModes"]);
+        let is_from_controller = authors.iter().any(|name| CONTROLLER_MANAGERS.contains(name));
+        Some(VolumeClaim { is_from_controller, holds_data: holds_data(&id, &body), id, meta })
     };
     let lists = concurrently(&namespaces, async |namespace| {
         client.scan(&Collection::core("persistentvolumeclaims", namespace), "", keep).await
@@ -132,3 +137,6 @@ pub(super) async fn owned_namespaces(client: &Client) -> Result<Vec<Meta>, ApiEr
 fn or_none_if_forbidden<T>(listed: Result<Vec<T>, ApiError>) -> Result<Vec<T>, ApiError> {
     listed.or_else(|error| if error.problem() == Problem::Unauthorized { Ok(Vec::new()) } else { Err(error) })
 }
+
+/// The names under which the controller manager writes: its own, and those of distributions with one binary.
+const CONTROLLER_MANAGERS: [&str; 4] = ["kube-controller-manager", "k3s", "kubelite", "microshift"];

@@ -26,7 +26,7 @@ pub struct Dropped {
     /// Whether it is a claim or a volume that holds data.
     pub bound: bool,
     /// For a CRD or Namespace that may be deleted, what is inside.
-    pub occupants: Result<Vec<Contained>, ApiError>,
+    pub contents: Result<Vec<Contained>, ApiError>,
     /// For a CRD, the live Helm release that has taken it.
     pub helm_release: Option<String>,
     /// The server's objection to a dry run of its deletion.
@@ -101,7 +101,7 @@ pub(super) async fn inspect(
             let own = format!("{}/{}", intent.owner.namespace(), intent.owner.name());
             dropped.helm_release = helm::live_release(client, live).await.filter(|release| *release != own);
         }
-        if doomed && let Err(error) = dropped.look_closer(client, kinds, probe, !intent.policy.uninstall, detail).await
+        if doomed && let Err(error) = dropped.read_details(client, kinds, probe, !intent.policy.uninstall, detail).await
         {
             dropped.live = Err(error);
         }
@@ -109,7 +109,7 @@ pub(super) async fn inspect(
     })
     .await;
 
-    let occupants = || dropped.iter().flat_map(|dropped| dropped.occupants.iter().flatten());
+    let contents = || dropped.iter().flat_map(|dropped| dropped.contents.iter().flatten());
     let namespaces = dropped.iter().filter(|one| one.id.is_namespace() && is_doomed(&one.id, &one.live));
     claim_namespaces.extend(resources_of(&dropped).map(|resource| resource.id.namespace.clone()));
     claim_namespaces.extend(namespaces.map(|namespace| namespace.id.name.clone()));
@@ -137,7 +137,7 @@ pub(super) async fn inspect(
     let mounts = mounts::read(client, &at_stake.filter(|_| intent.policy.deletes_made_claims()).collect()).await;
 
     let ours = dropped.iter().filter_map(|dropped| dropped.live.as_ref().ok()?.as_ref()).map(|live| &live.uid);
-    let metas = occupants()
+    let metas = contents()
         .map(|occupant| &occupant.meta)
         .chain(claims.iter().flatten().map(|claim| &claim.meta))
         .chain(mounts.iter().flatten().map(|(_, meta)| meta))
@@ -147,7 +147,7 @@ pub(super) async fn inspect(
 }
 
 fn resources_of(dropped: &[Dropped]) -> impl Iterator<Item = &Contained> {
-    dropped.iter().filter(|crd| crd.id.is_crd()).flat_map(|crd| crd.occupants.iter().flatten())
+    dropped.iter().filter(|crd| crd.id.is_crd()).flat_map(|crd| crd.contents.iter().flatten())
 }
 
 impl Dropped {
@@ -159,13 +159,13 @@ impl Dropped {
             at: None,
             content: None,
             bound: false,
-            occupants: Ok(Vec::new()),
+            contents: Ok(Vec::new()),
             helm_release: None,
             objection: None,
         }
     }
 
-    async fn look_closer(
+    async fn read_details(
         &mut self,
         client: &Client,
         kinds: &Kinds<'_>,
@@ -189,7 +189,7 @@ impl Dropped {
         let body = body?;
         self.objection = objection;
         self.bound = body.as_ref().is_some_and(|body| contents::holds_data(id, body));
-        self.occupants = contents::occupants(client, kinds.catalog, id, body.as_ref()).await;
+        self.contents = contents::contents(client, kinds.catalog, id, body.as_ref()).await;
         self.content = body.map(content);
         Ok(())
     }

@@ -23,14 +23,14 @@ pub struct HookDryRun<'a> {
 
 /// Reads and dry-runs the hooks that are due. An adoption runs none but reads all, to take over the objects that Helm's
 /// hooks left.
-pub(super) async fn dry_run_one<'a>(client: &Client, kinds: &Kinds<'_>, intent: Intent<'a>) -> Vec<HookDryRun<'a>> {
+pub(super) async fn dry_run_all<'a>(client: &Client, kinds: &Kinds<'_>, intent: Intent<'a>) -> Vec<HookDryRun<'a>> {
     let adopts = !intent.desired.imported.is_empty();
     // A hook Secret that is not due must still be updated when a generated value that it shares with the set changes.
     let generated = intent
         .desired
         .revision
         .iter()
-        .filter(|_| !intent.is_past_hooks)
+        .filter(|_| !intent.is_replan)
         .flat_map(|_| intent.desired.generated.before.secrets());
     let generated = BTreeSet::from_iter(generated);
     let relevant =

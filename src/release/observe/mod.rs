@@ -19,7 +19,7 @@ use crate::cluster::{Catalog, Client, Collection, concurrently};
 use crate::object::manifest::{Object, ObjectId};
 use crate::release::intent::{Intent, Operation};
 use crate::release::records::StoredInventory;
-pub use contents::{Contained, VolumeClaim, holds_data, is_default, occupants, resources};
+pub use contents::{Contained, VolumeClaim, contents, holds_data, is_default, resources};
 pub use dropped::{Dropped, Surplus};
 pub use dry_run::{DryRun, Outcome, content, try_creating};
 pub use helm::live_release as live_helm_release;
@@ -83,7 +83,7 @@ pub async fn observe<'a>(
     let seals = record.filter(|_| !intent.policy.refresh).map(|record| &record.inventory.seals);
     let runner = dry_run::DryRunner { client, kinds: &kinds, intent, seals, missing_namespaces: &missing_namespaces };
     let (hooks, dry_runs, surplus) = futures::join!(
-        hooks::dry_run_one(client, &kinds, intent),
+        hooks::dry_run_all(client, &kinds, intent),
         runner.try_all(live),
         dropped::inspect(client, &kinds, intent, record, unwanted, staying, detail),
     );

@@ -47,7 +47,14 @@ pub fn stem(claim: &ObjectId) -> Option<(&str, &str)> {
 
 /// The live pods and workloads in these namespaces that mount any claim.
 pub(super) async fn read(client: &Client, namespaces: &BTreeSet<&str>) -> Result<Vec<(Mounts, Meta)>, ApiError> {
-    let kinds = [("", "Pod"), ("apps", "StatefulSet"), ("apps", "Deployment"), ("batch", "CronJob")];
+    let kinds = [
+        ("", "Pod"),
+        ("apps", "StatefulSet"),
+        ("apps", "Deployment"),
+        ("apps", "DaemonSet"),
+        ("batch", "Job"),
+        ("batch", "CronJob"),
+    ];
     let lists = namespaces.iter().flat_map(|namespace| kinds.map(|kind| (namespace, kind)));
     let lists = crate::cluster::concurrently(lists, async |(namespace, (group, kind))| {
         let keep = |body: Value| {

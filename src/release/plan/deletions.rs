@@ -68,7 +68,7 @@ impl<'a> Deletions<'a> {
                 reported.extend((maker.is_some() || reports_earlier).then_some(kept));
             } else {
                 let at = Collection::core("persistentvolumeclaims", &id.namespace).named(&id.name);
-                let removal = Removal { id, content: None, occupants: &[], live: meta, at, foreign: Vec::new() };
+                let removal = Removal { id, content: None, contents: &[], live: meta, at, foreign: Vec::new() };
                 self.steps.push(Step::Delete(removal));
                 self.deleted_claims.push(claim);
                 self.roots.insert(meta.uid.clone());
@@ -161,7 +161,7 @@ pub(super) fn plan<'a>(
         let removal = |foreign| Removal {
             id,
             content: dropped.content.as_ref(),
-            occupants: dropped.occupants.as_deref().unwrap_or_default(),
+            contents: dropped.contents.as_deref().unwrap_or_default(),
             live,
             at: dropped.at.clone().unwrap_or_else(|| served.locate(id)),
             foreign,
@@ -185,7 +185,10 @@ pub(super) fn plan<'a>(
     }
     refusals.extend(guard::volume::cascades(intent, &deletions, surplus));
     refusals.extend(guard::volume::namespace_cascades(intent, &deletions, surplus));
-    deletions.kept.extend(kept_claims);
+    let namespaces = HashSet::<_>::from_iter(deletions.pruned().into_iter().filter(|id| id.is_namespace()));
+    let stays = |claim: &ObjectId| !namespaces.contains(&ObjectId::of_namespace(&claim.namespace));
+    deletions.left_behind.retain(stays);
+    deletions.kept.extend(kept_claims.into_iter().filter(|kept| stays(&kept.id)));
     deletions
 }
 

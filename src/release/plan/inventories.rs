@@ -8,7 +8,7 @@ use crate::release::intent::{Intent, Operation};
 use crate::release::observe::Observed;
 use crate::release::records::{Inventory, Status};
 
-/// Returns the inventories for during the run (`Plan::ahead`) and after it (`Plan::after`). `doubted` says that the
+/// Returns the inventories for during the run (`Plan::during`) and after it (`Plan::after`). `doubted` says that the
 /// package may be the wrong one.
 pub(super) fn plan(
     intent: Intent<'_>,
@@ -48,7 +48,7 @@ pub(super) fn plan(
     };
     let hooks = before.filter(|_| uninstall).map_or(&after.hooks, |before| &before.hooks).clone();
     let dropped = observed.surplus.dropped.iter().map(|dropped| &dropped.id).filter(|id| !hooks.contains(id));
-    let mut ahead = Inventory {
+    let mut during = Inventory {
         dropped: dropped.cloned().collect(),
         hooks,
         // A write that only adds a label does not change the generation, so old seals must not outlive a failed run.
@@ -59,9 +59,9 @@ pub(super) fn plan(
         ..after.clone()
     };
     for claim in &deletions.deleted_claims {
-        ahead.claims.insert(claim.id.clone());
-        ahead.claim_uids.insert(claim.meta.uid.clone());
+        during.claims.insert(claim.id.clone());
+        during.claim_uids.insert(claim.meta.uid.clone());
     }
     let has_leftovers = after.all().count() + after.claims.len() > 0 || deletions.keeps_generated;
-    (ahead, (!uninstall || has_leftovers).then_some(after))
+    (during, (!uninstall || has_leftovers).then_some(after))
 }

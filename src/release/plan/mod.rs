@@ -33,7 +33,7 @@ pub struct Plan<'a> {
     /// Whether the release's namespace has to be created, though it is no part of the set.
     pub(crate) create_namespace: bool,
     /// New CRDs, Namespaces and other objects of `Stage::Definitions`, which even the pre-hooks may need.
-    pub(crate) foundations: Vec<Step<'a>>,
+    pub(crate) early_creates: Vec<Step<'a>>,
     /// How many objects were created before the hooks, if this plan was made after them.
     pub(crate) created_earlier: usize,
     /// The hooks to run.
@@ -60,7 +60,7 @@ pub struct Plan<'a> {
     pub(crate) roots: HashSet<String>,
     /// The inventory that is written ahead of the steps. It lists every old and every new object, so that a killed run
     /// loses track of none.
-    pub(crate) ahead: Inventory,
+    pub(crate) during: Inventory,
     /// The inventory afterwards. `None` deletes it.
     pub(crate) after: Option<Inventory>,
 }
@@ -68,13 +68,13 @@ pub struct Plan<'a> {
 impl<'a> Plan<'a> {
     /// All steps, in order.
     pub(crate) fn steps(&self) -> impl Iterator<Item = &Step<'a>> {
-        self.foundations.iter().chain(self.stages.iter().flatten())
+        self.early_creates.iter().chain(self.stages.iter().flatten())
     }
 
     /// Turns this plan, made after the pre-hooks of `first` ran, into the plan of the whole run.
     pub(crate) fn continuing(self, first: &Plan<'a>) -> Self {
         let again: HashSet<_> = self.steps().map(Step::id).collect();
-        let created_earlier = first.foundations.iter().filter(|step| !again.contains(step.id())).count();
+        let created_earlier = first.early_creates.iter().filter(|step| !again.contains(step.id())).count();
         let unchanged = self.unchanged.saturating_sub(created_earlier);
         Self { created_earlier, unchanged, hooks: first.hooks.clone(), ..self }
     }
@@ -99,7 +99,7 @@ impl<'a> Plan<'a> {
 
     /// Whether it removes the release.
     pub fn is_uninstall(&self) -> bool {
-        self.ahead.status == Status::Uninstalling
+        self.during.status == Status::Uninstalling
     }
 
     /// The hooks of the previous revision, and those of the desired set.
@@ -154,10 +154,10 @@ pub fn plan<'a>(
     if intent.policy.uninstall && resumed && observed.surplus.has_begun(before) {
         hooks.before.clear();
     }
-    let (ahead, after) = inventories::plan(intent, before, observed, &deletions, &restarts, !doubts.is_empty());
+    let (during, after) = inventories::plan(intent, before, observed, &deletions, &restarts, !doubts.is_empty());
     let is_foundation =
         |(stage, write): &(Stage, Write<'_>)| *stage == Stage::Definitions && write.action == Action::Create;
-    let (foundations, others): (Vec<_>, Vec<_>) = writes.steps.into_iter().partition(is_foundation);
+    let (early_creates, others): (Vec<_>, Vec<_>) = writes.steps.into_iter().partition(is_foundation);
     let awaited =
         intent.desired.objects.iter().filter(|object| intent.policy.wait && !writes.expired.contains(&object.id));
     let admission_first = writes.waits_for_admission || deletions.webhooks_first;
@@ -167,9 +167,9 @@ pub fn plan<'a>(
         create_namespace: writes.create_namespace,
         unchanged: writes.unchanged,
         seals: observed.dry_runs.iter().filter_map(|dry_run| dry_run.seal.clone()).collect(),
-        ahead,
+        during,
         after,
-        foundations: foundations.into_iter().map(|(_, write)| Step::Write(write)).collect(),
+        early_creates: early_creates.into_iter().map(|(_, write)| Step::Write(write)).collect(),
         created_earlier: 0,
         hooks,
         awaited: awaited.filter_map(|object| Some((&object.id, observed.kinds.destination(object).ok()?))).collect(),

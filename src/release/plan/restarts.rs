@@ -40,9 +40,9 @@ pub(super) fn plan<'a, 'w>(
 ) -> Vec<&'a DryRun<'a>> {
     let writes: HashMap<_, _> = writes.map(|write| (&write.dry_run.object.id, write)).collect();
     let generated = &intent.desired.generated;
-    let is_rotated = |it: &&CredentialChange| match it.fate {
+    let is_rotated = |it: &&CredentialChange| match it.action {
         CredentialAction::RolledBack => generated.before.credentials.contains_key(&it.key),
-        fate => matches!(fate, CredentialAction::Rotated(_)),
+        action => matches!(action, CredentialAction::Rotated(_)),
     };
     let mut renewed = generated.renewed.clone();
     renewed.extend(credentials.iter().filter(is_rotated).map(|change| change.key.secret()));

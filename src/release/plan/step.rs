@@ -58,7 +58,7 @@ pub struct Removal<'a> {
     /// Its content, where a guard or a diff needs that.
     pub content: Option<&'a Value>,
     /// For a CRD or Namespace, what is inside.
-    pub occupants: &'a [Contained],
+    pub contents: &'a [Contained],
     /// Its metadata.
     pub live: &'a Meta,
     /// Where it is.

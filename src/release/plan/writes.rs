@@ -111,7 +111,7 @@ pub(super) fn plan<'a>(
                 writes.rivals.extend(rivals);
                 Some(Wait::OwnStage)
             }
-            Outcome::Rejected(error) => changes.excuse(dry_run, error, new_crd.is_some()).or_else(|| {
+            Outcome::Rejected(error) => changes.retry_stage(dry_run, error, new_crd.is_some()).or_else(|| {
                 refusals.push(rejection::of_write(object, error));
                 None
             }),

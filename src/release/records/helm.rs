@@ -4,6 +4,7 @@ use anyhow::{Context, Result, anyhow};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
+use super::Exempt;
 use super::erase::erase;
 use super::revision::unpack;
 use super::{Origin, Revision, RevisionStatus, Summary, Writer};
@@ -79,7 +80,7 @@ impl HelmRecords {
     pub async fn retire(&self, writer: &Writer<'_>) -> Result<()> {
         let retire = async |meta: &Meta| {
             let patched = writer
-                .record(async || {
+                .send(Exempt::HelmRecords, async || {
                     writer
                         .client
                         .patch::<Partial>(&location(meta), &json!({"metadata": {"labels": {"owner": RETIRED}}}))

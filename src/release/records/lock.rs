@@ -59,13 +59,13 @@ pub struct Lock<'a> {
 }
 
 impl<'a> Lock<'a> {
-    /// Takes the lock and stores `ahead`, the inventory for the duration of the run. Returns `None` if the stored
+    /// Takes the lock and stores `during`, the inventory for the duration of the run. Returns `None` if the stored
     /// inventory is no longer the one that was `seen`.
     pub async fn take(
         writer: &'a Writer<'a>,
         owner: &'a ReleaseId,
         seen: Option<&StoredInventory>,
-        ahead: &Inventory,
+        during: &Inventory,
     ) -> Result<Option<Self>> {
         let name = format!("process {} (run {:08x})", std::process::id(), fastrand::u32(..));
         let version = seen.and_then(|record| record.version.clone()).unwrap_or_default();
@@ -81,7 +81,7 @@ impl<'a> Lock<'a> {
             may_have_parts,
             intact_parts,
         };
-        let (mut body, parts) = lock.encode(ahead);
+        let (mut body, parts) = lock.encode(during);
         if parts.is_empty() {
             if may_have_parts {
                 body["data"][parts::KEY] = "".into();
@@ -92,7 +92,7 @@ impl<'a> Lock<'a> {
         let first = if lock.is_stored() {
             json!({})
         } else {
-            lock.encode(&Inventory { status: ahead.status, ..Inventory::default() }).0
+            lock.encode(&Inventory { status: during.status, ..Inventory::default() }).0
         };
         if !lock.seize(first).await? {
             return Ok(None);

@@ -5,6 +5,7 @@
 //! stage ends, or its records until the run ends. A first install writes the same objects before the webhook exists.
 //! The change is applied under the release's field manager, so the next apply removes it if the run is killed.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use anyhow::{Result, anyhow};
@@ -22,8 +23,10 @@ use crate::object::manifest::{APPLYSET_LABEL, ReleaseId, items, text};
 /// Which writes a webhook is told to skip.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Exempt {
-    /// The inventory, the revisions, the generated values and Helm's records.
+    /// The inventory, the revisions and the generated values.
     Records,
+    /// The records of Helm, while a release passes from it or to it.
+    HelmRecords,
     /// The release's objects.
     Objects,
 }
@@ -35,7 +38,9 @@ pub struct Writer<'a> {
     owner: &'a ReleaseId,
     configurations: Vec<Location>,
     /// The webhooks that were changed, by configuration and name, and whether each had a selector before.
-    changed: Mutex<BTreeMap<(usize, String), bool>>,
+    changed: RefCell<BTreeMap<(usize, String), bool>>,
+    /// Writes that fail together edit a webhook one after another.
+    editing: Mutex<()>,
 }
 
 impl<'a> Writer<'a> {
@@ -44,7 +49,13 @@ impl<'a> Writer<'a> {
         let configurations = inventory.all().filter(|id| id.is_webhook_configuration()).map(|id| {
             Collection::new(&id.group, "v1", &format!("{}s", id.kind.to_lowercase()), "").named(&id.name).urgent()
         });
-        Self { client, owner, configurations: configurations.collect(), changed: Mutex::default() }
+        Self {
+            client,
+            owner,
+            configurations: configurations.collect(),
+            changed: RefCell::default(),
+            editing: Mutex::default(),
+        }
     }
 
     /// Writes one of the release's records.
@@ -69,24 +80,32 @@ impl<'a> Writer<'a> {
 
     /// Makes the webhook of this name skip `what`. Returns whether the release has such a webhook and may edit it.
     async fn exempt(&self, name: &str, what: Exempt) -> Result<bool, ApiError> {
-        let (mut changed, mut is_ours) = (self.changed.lock().await, false);
+        let (_editing, mut is_ours) = (self.editing.lock().await, false);
         for (index, at) in self.configurations.iter().enumerate() {
             let add = |selector: &mut Value| {
+                // This is noted before the write, since the run may be interrupted while that is under way.
+                self.changed.borrow_mut().entry((index, name.into())).or_insert(!selector.is_null());
                 let mut all = items(&selector["matchExpressions"]).to_vec();
                 all.extend(Vec::from_iter(self.expressions(what).into_iter().filter(|it| !all.contains(it))));
                 selector["matchExpressions"] = all.into();
             };
-            if let Some(had_selector) = self.edit_selector(at, name, add).await? {
-                changed.entry((index, name.into())).or_insert(had_selector);
-                is_ours = true;
-            }
+            is_ours |= self.edit_selector(at, name, add).await?;
         }
         Ok(is_ours)
     }
 
+    /// Ends every exemption.
+    pub async fn restore_all(&self) -> Result<()> {
+        for what in [Exempt::Objects, Exempt::HelmRecords, Exempt::Records] {
+            self.restore(what).await?;
+        }
+        Ok(())
+    }
+
     /// Ends the exemptions for `what`.
     pub async fn restore(&self, what: Exempt) -> Result<()> {
-        for ((index, name), had_selector) in &*self.changed.lock().await {
+        let (_editing, changed) = (self.editing.lock().await, self.changed.borrow().clone());
+        for ((index, name), had_selector) in &changed {
             let remove = |selector: &mut Value| {
                 let Some(fields) = selector.as_object_mut() else { return };
                 if let Some(Value::Array(all)) = fields.get_mut("matchExpressions") {
@@ -103,30 +122,24 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    /// Edits a webhook's `objectSelector`. Returns whether the release had applied one before, or `None` if the webhook
-    /// or its selector is not the release's.
-    async fn edit_selector(
-        &self,
-        at: &Location,
-        name: &str,
-        edit: impl Fn(&mut Value),
-    ) -> Result<Option<bool>, ApiError> {
+    /// Edits a webhook's `objectSelector`. Returns false if the webhook or its selector is not the release's.
+    async fn edit_selector(&self, at: &Location, name: &str, edit: impl Fn(&mut Value)) -> Result<bool, ApiError> {
         let position = |object: &Value| items(&object["webhooks"]).iter().position(|it| text(&it["name"]) == name);
         retry_on_conflict(async || {
             let live = self.client.get::<Value>(at).await?.unwrap_or_default();
             let mut applied = fields::as_last_applied(&live, self.owner);
-            let (Some(ours), Some(stored)) = (position(&applied), position(&live)) else { return Ok(None) };
+            let (Some(ours), Some(stored)) = (position(&applied), position(&live)) else { return Ok(false) };
             let webhook = &mut applied["webhooks"][ours];
             let before = webhook["objectSelector"].clone();
             if before.is_null() && live["webhooks"][stored]["objectSelector"] != json!({}) {
-                return Ok(None);
+                return Ok(false);
             }
             edit(&mut webhook["objectSelector"]);
             if webhook["objectSelector"] != before {
                 webhook.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
                 self.client.apply::<Partial>(at, &applied, self.owner.manager(), Mode::Commit).await?;
             }
-            Ok(Some(!before.is_null()))
+            Ok(true)
         })
         .await
     }
@@ -137,9 +150,8 @@ impl<'a> Writer<'a> {
             Exempt::Objects => vec![unless(APPLYSET_LABEL, &[self.owner.applyset()])],
             Exempt::Records => [inventory::RELEASE_LABEL, parts::LABEL, history::LABEL, generated::LABEL]
                 .map(|label| unless(label, &[self.owner.name()]))
-                .into_iter()
-                .chain([unless("owner", &["helm", helm::RETIRED])])
-                .collect(),
+                .into(),
+            Exempt::HelmRecords => vec![unless("owner", &["helm", helm::RETIRED])],
         }
     }
 }

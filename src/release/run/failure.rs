@@ -3,7 +3,7 @@
 /// The error of a run that failed after it had begun to write.
 #[derive(Debug, thiserror::Error)]
 #[error("{cause:#}")]
-pub struct Stopped {
+pub struct RunFailure {
     /// Why the run stopped.
     pub cause: anyhow::Error,
     /// The state that it left.

@@ -13,14 +13,14 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 pub use digest_key::stamp_for_cluster;
-pub use failure::{Aftermath, Stopped, Undone};
+pub use failure::{Aftermath, RunFailure, Undone};
 pub use goal::{Goal, ManagedByHelm};
 pub use package::{PackageOptions, Reuse};
 use tokio::time::{Instant, sleep};
 
 use crate::cluster::Client;
 use crate::object::manifest::ReleaseId;
-use crate::release::execute::{Aborted, Execution, Halted, PriorState, Session, await_absence, execute};
+use crate::release::execute::{Execution, FailedMidRun, Interrupted, PriorState, Session, await_absence, execute};
 use crate::release::intent::{Intent, Policy};
 use crate::release::observe::{self, Detail, Observed};
 use crate::release::plan::{Plan, Refusals, plan};
@@ -29,7 +29,7 @@ use crate::release::progress::Progress;
 use crate::release::records::{History, Records, StoredInventory};
 
 /// How often a run is planned again after someone else changed one of its objects halfway.
-const MOST_STOPS: u32 = 8;
+const MOST_REPLANS: u32 = 8;
 
 /// What is done with the plan.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -90,14 +90,14 @@ impl Run<'_> {
         }
         let Err(cause) = outcome else { return outcome };
         let aftermath = match self.policy.rollback_on_failure {
-            true if cause.is::<Halted>() => {
+            true if cause.is::<FailedMidRun>() => {
                 self.undo(state).await.map_or_else(Aftermath::UndoFailed, Aftermath::Undone)
             }
-            true if cause.is::<Aborted>() => Aftermath::NotUndone,
-            false if cause.is::<Halted>() && !matches!(self.goal, Goal::Test) => Aftermath::SafeToRepeat,
+            true if cause.is::<Interrupted>() => Aftermath::NotUndone,
+            false if cause.is::<FailedMidRun>() && !matches!(self.goal, Goal::Test) => Aftermath::SafeToRepeat,
             _ => return Err(cause),
         };
-        Err(Stopped { cause, aftermath }.into())
+        Err(RunFailure { cause, aftermath }.into())
     }
 
     /// Decides whether to adopt Helm's release first, since a run can delete only what the release owns. Returns `None`
@@ -150,11 +150,11 @@ impl Run<'_> {
     /// The main loop: read the records, build the desired set, observe the cluster, plan, and execute.
     ///
     /// Planning takes no lock. The loop starts over after waiting for another run's lock or for a terminating object,
-    /// when another run has changed the inventory, and when someone changed an object during execution. `stops` counts
+    /// when another run has changed the inventory, and when someone changed an object during execution. `replans` counts
     /// only the last case, in which this run may have written already.
     async fn attempt<T>(&self, conclude: &dyn Fn(&Plan<'_>) -> T, state: &State) -> Result<T> {
         let Session { client, report, timeout, .. } = *self.session;
-        let (mut deadline, mut stops) = (Instant::now() + timeout, 0);
+        let (mut deadline, mut replans) = (Instant::now() + timeout, 0);
         loop {
             let (catalog, records) = futures::join!(client.discover(), Records::read(client, self.owner));
             let (catalog, records) = (catalog?, records?);
@@ -170,7 +170,7 @@ impl Run<'_> {
             client.conceal(desired.redactor());
             report.progress(Progress::Checking { objects: desired.objects.len() });
 
-            let intent = Intent { owner: self.owner, desired: &desired, policy: self.policy, is_past_hooks: false };
+            let intent = Intent { owner: self.owner, desired: &desired, policy: self.policy, is_replan: false };
             let detail = if let Purpose::Preview(detail) = self.purpose { detail } else { Detail::Decide };
             let is_diff = self.purpose == Purpose::Preview(Detail::Show);
             let (observed, denied) =
@@ -183,7 +183,7 @@ impl Run<'_> {
             let plan = match plan(intent, record, &observed, &denied) {
                 Ok(plan) => plan,
                 Err(_) if has_moved(client, self.owner, record).await => continue,
-                Err(refusals) if stops > 0 => bail!(Halted(refusals.into())),
+                Err(refusals) if replans > 0 => bail!(FailedMidRun(refusals.into())),
                 Err(refusals) => bail!(refusals),
             };
             if record.is_some_and(|record| record.version.is_none()) {
@@ -192,7 +192,7 @@ impl Run<'_> {
             plan.warnings.iter().for_each(|warning| report.progress(Progress::PlanWarning(warning)));
             let execution = match self.purpose {
                 Purpose::Execute => {
-                    if stops == 0 && self.policy.rollback_on_failure {
+                    if replans == 0 && self.policy.rollback_on_failure {
                         state.found.replace(Some(PriorState::before(&plan, record)));
                     }
                     execute(self.session, &catalog, intent, &records, &plan, &state.holds_lock, conclude).await
@@ -203,10 +203,10 @@ impl Run<'_> {
             match execution? {
                 Execution::Done(concluded) => return Ok(concluded),
                 Execution::Outdated => {}
-                Execution::Overtaken(cause) if stops == MOST_STOPS => bail!(cause),
+                Execution::Overtaken(cause) if replans == MOST_REPLANS => bail!(cause),
                 Execution::Overtaken(cause) => {
                     report.progress(Progress::PlanningAgain(&cause.0));
-                    (deadline, stops) = (Instant::now() + timeout, stops + 1);
+                    (deadline, replans) = (Instant::now() + timeout, replans + 1);
                 }
             }
         }

@@ -86,7 +86,7 @@ pub async fn examine(client: &Client, catalog: &Catalog, record: &StoredInventor
     client.conceal(stored.redactor());
     let (inventory, intent) = (
         &record.inventory,
-        Intent { owner: &record.owner, desired: stored, policy: &Policy::default(), is_past_hooks: false },
+        Intent { owner: &record.owner, desired: stored, policy: &Policy::default(), is_replan: false },
     );
     let (live, diagnosis, dry_runs) = futures::join!(
         read(client, catalog, inventory.objects.iter().chain(&inventory.dropped)),

@@ -10,8 +10,8 @@ use waybill::{
     Run, Session, Summary, Target,
 };
 
+use crate::support::Cluster;
 use crate::support::fixtures::*;
-use crate::support::{Cluster, repository};
 
 #[derive(Default)]
 struct Warnings(RefCell<Vec<String>>);
@@ -27,8 +27,7 @@ impl Report for Warnings {
 #[tokio::test]
 async fn releases_that_share_a_client_keep_their_own_warnings_and_secrets() {
     let cluster = Cluster::new();
-    let client =
-        &Client::new(&Target { kubeconfig: Some(cluster.path("kubeconfig")), ..Target::default() }).await.unwrap();
+    let client = &Client::new(&Target { kubeconfig: Some(cluster.kubeconfig()), ..Target::default() }).await.unwrap();
     let apply = async |name: &str, objects: &[&Value]| {
         let path = cluster.write_objects(&format!("{name}.yaml"), objects).path(format!("{name}.yaml"));
         let loaded = Loaded::new(Package::load(&path).unwrap(), Default::default());
@@ -81,11 +80,15 @@ fn one_loaded_package_renders_on_many_threads() {
 #[test]
 fn template_render_and_apply_give_a_jinja_workload_the_same_digest() {
     let cluster = Cluster::new();
+    let web = deployment("web", "web")
+        .with("spec.template.spec.containers.0.envFrom", json!([{"configMapRef": {"name": "a"}}]));
+    let documents = [web, config_map("a", "1")].map(|object| waybill::internals::yaml::to_string(&object));
+    cluster.write("templates/all.yaml.j2", documents.join("---\n"));
     let digests = |verb: &str| {
-        let printed = cluster.waybill(&format!("{verb} demo")).arg(repository("")).succeeds().stdout;
+        let printed = cluster.waybill(&format!("{verb} demo")).succeeds().stdout;
         Vec::from_iter(printed.lines().filter_map(|line| line.split_once("config-digest: ")).map(|it| it.1.to_owned()))
     };
-    cluster.waybill("apply demo").arg(repository("")).succeeds();
+    cluster.waybill("apply demo").succeeds();
     let applied = cluster.kubectl("get deployments -o yaml").succeeds().stdout;
 
     assert_eq!(digests("template"), digests("render"));

@@ -43,7 +43,7 @@ fn they_go_only_with_all_volumes_and_are_listed_until_then() {
 #[test]
 fn one_uninstall_deletes_them_but_none_that_someone_else_made_uses_or_keeps() {
     let cluster = Cluster::new();
-    cluster.create(&claim("data-db-1"));
+    cluster.create(&claim("data-db-1").with("metadata.labels.app", "db"));
     cluster.install(&[&database("db").with("spec.replicas", 4)]);
     await_bound(&cluster, &["data-db-0", "data-db-1", "data-db-2", "data-db-3"]);
     let volume = json!({"name": "data", "persistentVolumeClaim": {"claimName": "data-db-2"}});

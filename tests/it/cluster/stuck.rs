@@ -108,6 +108,6 @@ fn claims_that_a_stateful_set_leaves_are_reported() {
     cluster.install(&[&stateful_set("db")]);
     eventually("the claim is bound", || cluster.find(&left).is_some_and(|live| live["status"]["phase"] == "Bound"));
 
-    cluster.uninstall("").succeeds().stderr_has("kubectl delete persistentvolumeclaim data-db-0");
+    cluster.uninstall("").succeeds().stderr_has("/data-db-0").stderr_has("--with-volumes=all");
     cluster.assert_present(&[&left]);
 }

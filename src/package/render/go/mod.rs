@@ -65,8 +65,8 @@ pub fn render(chart: &Chart, values: &Value, given: &Map, cache: &TemplateCache,
     let program = Program { set: Set::new(files.collect::<Result<_>>()?, &*parsing), sources: &sources };
 
     let run = |scopes: &[scope::Scope], is_first_run| {
-        let mut outside = TemplateHost::new(context, is_first_run);
-        (program.run(scopes, &mut outside, context.generator.is_traced()), outside.log)
+        let mut host = TemplateHost::new(context, is_first_run);
+        (program.run(scopes, &mut host, context.generator.is_traced()), host.log)
     };
     let (mut outcome, mut log) = run(&scopes, true);
     // Templates run while later ones are still being parsed. Report a syntax error first, since it best explains any
@@ -92,13 +92,8 @@ struct Program<'a> {
 
 impl Program<'_> {
     /// Files run in the order of the set, since one may change the values that the next reads.
-    fn run(
-        &self,
-        scopes: &[scope::Scope],
-        outside: &mut TemplateHost,
-        is_traced: bool,
-    ) -> Result<(Vec<Rendered>, Forms)> {
-        let mut evaluator = Evaluator::new(&self.set, outside, is_traced);
+    fn run(&self, scopes: &[scope::Scope], host: &mut TemplateHost, is_traced: bool) -> Result<(Vec<Rendered>, Forms)> {
+        let mut evaluator = Evaluator::new(&self.set, host, is_traced);
         let (mut files, mut size) = (Vec::new(), 0);
         for (index, source) in self.sources.iter().enumerate().filter(|(_, source)| !sources::is_partial(&source.path))
         {

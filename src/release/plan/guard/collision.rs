@@ -50,7 +50,7 @@ mod tests {
         let pruned = [&old, &other].map(|it| Removal {
             id: &it.id,
             content: Some(&it.body),
-            occupants: &[],
+            contents: &[],
             live: &live,
             at: at.clone(),
             foreign: Vec::new(),

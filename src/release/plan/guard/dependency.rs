@@ -65,7 +65,7 @@ impl<'a> Changes<'a> {
     }
 
     /// When to retry a rejected object, or `None` if nothing in this run could change the server's answer.
-    pub fn excuse(&self, dry_run: &DryRun<'_>, error: &ApiError, crd_changes: bool) -> Option<Wait> {
+    pub fn retry_stage(&self, dry_run: &DryRun<'_>, error: &ApiError, crd_changes: bool) -> Option<Wait> {
         let object = &*dry_run.object;
         let excused = match error.problem() {
             _ if !error.is_from_server() => false,
@@ -145,8 +145,8 @@ mod tests {
             (object("Pod", "web", json!({})), object("ServiceAccount", "web", json!({})), Asked::plain());
         let (dry_runs, error) =
             ([&pod, &account].map(DryRun::untried), ApiError::answer(403, "serviceaccount not found"));
-        let excuse = |written| Changes::new(asked.intent(), written, &[]).excuse(&dry_runs[0], &error, false);
-        assert_eq!((excuse(&dry_runs), excuse(&dry_runs[..1])), (Some(Wait::OwnStage), None));
+        let retry_stage = |written| Changes::new(asked.intent(), written, &[]).retry_stage(&dry_runs[0], &error, false);
+        assert_eq!((retry_stage(&dry_runs), retry_stage(&dry_runs[..1])), (Some(Wait::OwnStage), None));
     }
 
     #[test]
@@ -156,10 +156,10 @@ mod tests {
         let workload = object("Deployment.apps", "backend", json!({}));
         let dry_runs =
             [DryRun { outcome: Outcome::Unchanged, ..over(&webhook, json!({}), &[OURS]) }, DryRun::untried(&workload)];
-        let excuse = |name: &str| {
+        let retry_stage = |name: &str| {
             let error = ApiError::answer(500, &format!("failed calling webhook {name:?}"));
-            Changes::new(asked.intent(), &dry_runs, &[]).excuse(&dry_runs[1], &error, false)
+            Changes::new(asked.intent(), &dry_runs, &[]).retry_stage(&dry_runs[1], &error, false)
         };
-        assert_eq!((excuse("ours"), excuse("theirs")), (Some(Wait::OwnStage), None));
+        assert_eq!((retry_stage("ours"), retry_stage("theirs")), (Some(Wait::OwnStage), None));
     }
 }

@@ -19,7 +19,7 @@ pub fn check<'a>(
     roots: &HashSet<String>,
 ) -> Decision<'a> {
     let (policy, id, surplus) = (intent.policy, &crd.id, &observed.surplus);
-    let resources = match &crd.occupants {
+    let resources = match &crd.contents {
         Ok(resources) => resources,
         Err(_) if policy.keep_crds => return given_up(),
         Err(error) => {
@@ -79,8 +79,8 @@ mod tests {
     #[test]
     fn a_crd_goes_only_if_its_resources_descend_from_the_release_or_on_request() {
         let catalog = Catalog::default();
-        let decide = |asked: Asked, occupants| {
-            let surplus = surplus(vec![Dropped { occupants, ..dropped(&crd()) }], Vec::new());
+        let decide = |asked: Asked, contents| {
+            let surplus = surplus(vec![Dropped { contents, ..dropped(&crd()) }], Vec::new());
             let (kinds, now) = (Kinds::new(&catalog, [].iter()), jiff::Timestamp::UNIX_EPOCH);
             let observed = Observed {
                 kinds,

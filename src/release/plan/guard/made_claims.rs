@@ -31,13 +31,7 @@ pub fn find<'a>(doomed: &[&'a Dropped], before: Option<&Inventory>, surplus: &'a
     let uids = uids_of(doomed);
     let left = surplus.claims.iter().flatten().filter(|claim| !surplus.owner_graph.goes_with(&claim.meta.uid, &uids));
     let left = left.filter_map(|claim| match stem(&claim.id).and_then(|stem| makers.get(&stem)) {
-        Some(set) => {
-            // The controller gives each claim that it makes the labels of the selector.
-            let selector = set.content.iter().filter_map(|it| it["spec"]["selector"]["matchLabels"].as_object());
-            let is_made =
-                selector.flatten().all(|(key, value)| claim.meta.labels.get(key).is_some_and(|it| value == it));
-            Some(LeftBehind { claim, maker: Some(&set.id), is_made })
-        }
+        Some(set) => Some(LeftBehind { claim, maker: Some(&set.id), is_made: claim.is_from_controller }),
         None => before.filter(|before| before.claims.contains(&claim.id)).map(|before| LeftBehind {
             claim,
             maker: None,

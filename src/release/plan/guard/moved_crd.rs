@@ -18,7 +18,7 @@ pub fn check<'a>(intent: Intent<'_>, crd: &Dropped, live: &Meta, spared: Option<
         (Some(Spared::GivenUp), None) if intent.policy.skip_crds => {
             Some(Decision::LetGo(KeptBecause::Skipped, Remedy::None))
         }
-        (Some(Spared::Crd | Spared::NotPruning), _) if intent.policy.skip_crds => {
+        (None | Some(Spared::Crd | Spared::NotPruning | Spared::KeepPolicy), _) if intent.policy.skip_crds => {
             Some(Decision::Keep(KeptBecause::Skipped, Remedy::GiveUp))
         }
         (Some(Spared::NotPruning), Some(heir)) => Some(Decision::Keep(heir, Remedy::GiveUp)),
@@ -49,6 +49,9 @@ mod tests {
             Some(Remedy::None)
         );
         assert_eq!(remedy(Asked::with(|it| it.with_crds = true), &[OURS], Some("shop/crds")), Some(Remedy::None));
-        assert_eq!(remedy(Asked::with(|it| it.skip_crds = true), &[OURS], None), Some(Remedy::GiveUp));
+        assert_eq!(
+            remedy(Asked::with(|it| (it.skip_crds, it.with_crds) = (true, true)), &[OURS], None),
+            Some(Remedy::GiveUp)
+        );
     }
 }

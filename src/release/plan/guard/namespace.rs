@@ -26,14 +26,14 @@ pub fn check<'a>(
     if matches!(name.as_str(), "default" | "kube-system" | "kube-public" | "kube-node-lease") {
         return Decision::LetGo(KeptBecause::SystemNamespace, Remedy::None);
     }
-    let occupants = match &namespace.occupants {
-        Ok(occupants) => occupants,
+    let contents = match &namespace.contents {
+        Ok(contents) => contents,
         Err(error) => {
             return Decision::Keep(KeptBecause::Unlisted(error.cause().into()), Remedy::Kubectl);
         }
     };
     let others: Vec<_> =
-        occupants.iter().filter(|one| foreign::is_foreign(intent, one, &surplus.owner_graph, roots)).collect();
+        contents.iter().filter(|one| foreign::is_foreign(intent, one, &surplus.owner_graph, roots)).collect();
 
     let keep = |reason| Decision::Keep(reason, Remedy::Allow(Permission::Namespaces));
     if foreign::may_destroy(intent, &namespace.id) {
@@ -56,8 +56,8 @@ mod tests {
 
     #[test]
     fn a_namespace_stays_while_it_holds_anything_else_or_is_needed() {
-        let decide = |with_namespaces, name: &str, occupants| {
-            let namespace = Dropped { occupants: Ok(occupants), ..dropped(&object("Namespace", name, json!({}))) };
+        let decide = |with_namespaces, name: &str, contents| {
+            let namespace = Dropped { contents: Ok(contents), ..dropped(&object("Namespace", name, json!({}))) };
             let (asked, surplus) =
                 (Asked::with(|it| it.with_namespaces = with_namespaces), surplus(vec![namespace], Vec::new()));
             let decision = check(asked.intent(), &surplus.dropped[0], &surplus, &["root".into()].into(), &[].into());

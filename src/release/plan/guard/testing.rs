@@ -30,7 +30,7 @@ impl Asked {
     }
 
     pub fn intent(&self) -> Intent<'_> {
-        Intent { owner: &self.owner, desired: &self.desired, policy: &self.policy, is_past_hooks: false }
+        Intent { owner: &self.owner, desired: &self.desired, policy: &self.policy, is_replan: false }
     }
 }
 
@@ -73,11 +73,16 @@ pub fn contained(name: &str, owners: &[&str]) -> Contained {
 }
 
 pub fn claim(name: &str, owners: &[&str]) -> VolumeClaim {
-    VolumeClaim { id: id("PersistentVolumeClaim", name), meta: meta(name, &[], owners), holds_data: true }
+    VolumeClaim {
+        id: id("PersistentVolumeClaim", name),
+        meta: meta(name, &[], owners),
+        holds_data: true,
+        is_from_controller: true,
+    }
 }
 
 pub fn surplus(dropped: Vec<Dropped>, claims: Vec<VolumeClaim>) -> Surplus {
-    let inside = dropped.iter().flat_map(|one| one.occupants.iter().flatten()).map(|one| &one.meta);
+    let inside = dropped.iter().flat_map(|one| one.contents.iter().flatten()).map(|one| &one.meta);
     Surplus {
         owner_graph: OwnerGraph::of(inside.chain(claims.iter().map(|claim| &claim.meta))),
         dropped,

@@ -72,7 +72,7 @@ pub fn namespace_cascades(intent: Intent<'_>, deletions: &Deletions<'_>, surplus
 }
 
 fn deleted_uids(deletions: &Deletions<'_>) -> HashSet<String> {
-    let inside = deletions.deleted().flat_map(|removal| removal.occupants);
+    let inside = deletions.deleted().flat_map(|removal| removal.contents);
     let deleted = deletions.deleted().map(|removal| removal.live).chain(inside.map(|one| &one.meta));
     deleted.map(|meta| meta.uid.clone()).collect()
 }
@@ -146,7 +146,7 @@ mod tests {
     fn a_deletion_cascades_only_to_claims_whose_every_owner_goes() {
         let (id, live, at) =
             (id("ConfigMap", "root"), meta("root", &[OURS], &[]), Collection::core("configmaps", "").named(""));
-        let removal = Removal { id: &id, content: None, occupants: &[], live: &live, at, foreign: Vec::new() };
+        let removal = Removal { id: &id, content: None, contents: &[], live: &live, at, foreign: Vec::new() };
         let deletions = Deletions { steps: vec![Step::Delete(removal)], ..Deletions::default() };
         let mut surplus =
             surplus(Vec::new(), vec![claim("lost", &["root"]), claim("held", &["root", "other"]), claim("free", &[])]);

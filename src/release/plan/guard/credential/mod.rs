@@ -37,7 +37,7 @@ pub struct CredentialChange {
     /// Where it is.
     pub key: SecretKey,
     /// What becomes of it.
-    pub fate: CredentialAction,
+    pub action: CredentialAction,
 }
 
 /// A key of a live Secret whose value the run changes. Values are in base64.
@@ -86,8 +86,8 @@ pub fn check(request: &Request<'_>, changes: &[Change<'_>]) -> Result<Vec<Creden
     let (mut allowed, mut refused) = (Vec::new(), Vec::new());
     for compared in &compared {
         let key = compared.change.key.clone();
-        match compared.fate(request, &released, &newcomers) {
-            Ok(fate) => allowed.extend(fate.map(|fate| CredentialChange { key, fate })),
+        match compared.action(request, &released, &newcomers) {
+            Ok(action) => allowed.extend(action.map(|action| CredentialChange { key, action })),
             Err(Unasked) => refused.push(key),
         }
     }
@@ -147,7 +147,7 @@ impl<'a> Compared<'a> {
         certificates(before, &self.lost).into_iter().filter(is_reissued).map(|(id, ..)| id).collect()
     }
 
-    fn fate(
+    fn action(
         &self,
         request: &Request<'_>,
         released: &BTreeMap<ValueId, Cause>,

@@ -34,12 +34,12 @@ fn verdict(live: &Revision, next: &Revision, targets: &[Target]) -> Result<Vec<(
         now: Timestamp::now(),
     };
     let allowed = check(&request, &changes).map_err(|refusal| format!("{refusal}\n"))?;
-    Ok(allowed.into_iter().map(|change| (change.key.key().into(), change.fate)).collect())
+    Ok(allowed.into_iter().map(|change| (change.key.key().into(), change.action)).collect())
 }
 
 #[track_caller]
 fn assert_fates(live: &Revision, next: &Revision, expected: &[(&str, CredentialAction)]) {
-    assert_eq!(verdict(live, next, &[]), Ok(expected.iter().map(|(key, fate)| ((*key).into(), *fate)).collect()));
+    assert_eq!(verdict(live, next, &[]), Ok(expected.iter().map(|(key, action)| ((*key).into(), *action)).collect()));
 }
 
 #[track_caller]
