@@ -9,8 +9,8 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use tokio::sync::Notify;
 use waybill::{
-    Capabilities, Client, Context, Detail, Goal, Loaded, Overrides, Package, PackageOptions, Policy, Progress, Purpose,
-    ReleaseId, Report, Run, Session, Summary, Target,
+    Capabilities, Client, Context, Detail, DiffOptions, Goal, Loaded, Overrides, Package, PackageOptions, Policy,
+    Progress, Purpose, ReleaseId, Report, Run, Session, Summary, Target,
 };
 
 struct Printer;
@@ -49,7 +49,7 @@ async fn main() -> Result<()> {
         policy: &Policy { prune: true, hooks: true, history_max: 10, ..Policy::default() },
         purpose: Purpose::Preview(Detail::Show),
     };
-    for change in preview.run(|plan| plan.changes(false)).await? {
+    for change in preview.run(|plan| plan.changes(DiffOptions::default())).await? {
         println!("{:?} {}\n{}", change.action, change.id, change.diff);
     }
     println!("{}", Run { purpose: Purpose::Execute, ..preview }.run(Summary::of).await?);

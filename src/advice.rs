@@ -44,6 +44,8 @@ pub enum Advice {
     NameBackupFolder,
     /// Wait for the controller, or strip the finalizers.
     RemoveFinalizers,
+    /// Apply the release, or roll it back, until it is deployed.
+    DeployFirst,
     /// Upgrade the release, since it exists.
     Upgrade,
 }

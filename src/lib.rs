@@ -25,6 +25,7 @@ mod words;
 pub use advice::{Advice, Advised};
 pub use cli::main;
 pub use cluster::{Client, Target};
+pub use object::diff::DiffOptions;
 pub use object::manifest::{Object, ObjectId, ReleaseId, Set};
 pub use package::chart::Package;
 pub use package::render::{Capabilities, Context, Digests, Loaded, Rendering, TemplateCache};

@@ -24,8 +24,11 @@ pub(super) struct Adopt {
 
 impl Adopt {
     pub(super) fn run(&self, connection: &Connection) -> Result<()> {
+        if let Some(problem) = super::helm_flags::other_driver() {
+            anyhow::bail!(problem);
+        }
         let goal = Goal::Adoption { with_crds: !self.skip_crds };
         let policy = Policy { skip_crds: self.skip_crds, ..self.writing.policy().for_adoption() };
-        self.executing.run(connection, &self.name, goal, policy).map(drop)
+        self.executing.run(connection, &self.name, goal, policy)
     }
 }

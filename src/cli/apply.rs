@@ -18,6 +18,8 @@ pub(super) struct Apply {
     #[arg(long)]
     prune: bool,
     #[command(flatten)]
+    implied: super::helm_flags::Implied,
+    #[command(flatten)]
     inputs: Inputs,
     #[command(flatten)]
     applying: Applying,

@@ -8,6 +8,9 @@ use clap_complete::Shell;
 pub(super) struct Completion {
     /// The shell to print a script for
     shell: Shell,
+    // Helm's flag changes only how its own completions look.
+    #[arg(long, hide = true)]
+    no_descriptions: bool,
 }
 
 impl Completion {

@@ -8,20 +8,22 @@ use clap::Args;
 use tokio::sync::Notify;
 
 use super::connection::{Connection, Missing};
+use super::output::Format;
 use super::progress::Printer;
-use super::{outcome, output, signals};
+use super::{helm_flags, helm_json, outcome, output, signals};
 use crate::object::manifest::ReleaseId;
 use crate::release::execute::Session;
 use crate::release::intent::Policy;
 use crate::release::observe::Detail;
 use crate::release::plan::Plan;
+use crate::release::records::is_reserved_label;
 use crate::release::run::{Goal, Purpose, Run};
 
 // For every command that may wait.
 #[derive(Args)]
 #[command(next_help_heading = "Running")]
 pub(super) struct Running {
-    /// How long any one wait may take: for the lock, a hook, a webhook, readiness or a deletion
+    /// How long any one wait may take: for the lock, a hook, a webhook, readiness or a deletion; 0 sets no limit
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = duration)]
     timeout: Duration,
     /// Where backups go [default: ~/.local/state/waybill/backups]
@@ -47,9 +49,9 @@ pub(super) struct Executing {
     /// Run no hooks
     #[arg(long)]
     no_hooks: bool,
-    /// How many revisions to keep; 0 keeps all
-    #[arg(long, value_name = "COUNT", default_value_t = 10, env = "WAYBILL_HISTORY_MAX")]
-    history_max: u32,
+    /// How many revisions to keep; 0 keeps all [default: HELM_MAX_HISTORY, or 10]
+    #[arg(long, value_name = "COUNT", env = "WAYBILL_HISTORY_MAX")]
+    history_max: Option<u32>,
     #[command(flatten)]
     running: Running,
 }
@@ -67,6 +69,20 @@ pub(super) struct Deploying {
     /// What `history` shows for this revision
     #[arg(long, value_name = "TEXT")]
     description: Option<String>,
+    /// Labels for the release, as in team=shop,tier=web; the value null removes one
+    #[arg(short, long, value_name = "KEY=VALUE", value_delimiter = ',', value_parser = label)]
+    labels: Vec<(String, Option<String>)>,
+    /// Print the release as json or yaml, with Helm's fields
+    #[arg(
+        short,
+        long,
+        value_name = "FORMAT",
+        value_enum,
+        default_value_t,
+        hide_possible_values = true,
+        hide_default_value = true
+    )]
+    output: Format,
     #[command(flatten)]
     executing: Executing,
 }
@@ -74,9 +90,15 @@ pub(super) struct Deploying {
 impl Deploying {
     pub fn run(&self, connection: &Connection, name: &str, goal: Goal<'_>, policy: Policy) -> Result<()> {
         let (rollback_on_failure, description) = (self.rollback_on_failure, self.description.clone());
-        let policy = Policy { rollback_on_failure, wait: rollback_on_failure, description, ..policy };
-        let notes = self.executing.run(connection, name, goal, policy)?;
-        if self.hide_notes || notes.trim().is_empty() {
+        let labels = self.labels.iter().cloned().collect();
+        let policy = Policy { rollback_on_failure, wait: rollback_on_failure, description, labels, ..policy };
+        if self.output != Format::Text {
+            let made = self.executing.run_and(connection, name, goal, policy, |plan| plan.revision().cloned())?;
+            let read = async |client: &_, owner: &_| helm_json::after_run(client, owner, made).await;
+            return self.output.print(&connection.with_release(name, read)?, String::new);
+        }
+        let notes = self.executing.run_and(connection, name, goal, policy, |plan| plan.notes())?;
+        if self.hide_notes || is_on(&self.executing.dry_run) || notes.trim().is_empty() {
             return Ok(());
         }
         output::print(&output::plain(&format!("{}\n", notes.trim_end())))
@@ -84,28 +106,38 @@ impl Deploying {
 }
 
 impl Executing {
-    /// Runs the job and says how it went. Returns the notes of the revision that it made, if it made one.
-    pub fn run(&self, connection: &Connection, name: &str, goal: Goal<'_>, policy: Policy) -> Result<String> {
-        let is_on =
-            |flag: &Option<String>| flag.as_deref().is_some_and(|how| !matches!(how, "none" | "false" | "hookOnly"));
+    /// Carries the run out, and says how it went.
+    pub fn run(&self, connection: &Connection, name: &str, goal: Goal<'_>, policy: Policy) -> Result<()> {
+        self.run_and(connection, name, goal, policy, |_| ())
+    }
+
+    /// Also returns what `conclude` makes of the plan.
+    fn run_and<T>(
+        &self,
+        connection: &Connection,
+        name: &str,
+        goal: Goal<'_>,
+        policy: Policy,
+        conclude: impl Fn(&Plan<'_>) -> T,
+    ) -> Result<T> {
         let dry_run = is_on(&self.dry_run);
         let policy = Policy {
             wait: policy.wait || is_on(&self.wait),
             hooks: !self.no_hooks,
-            history_max: self.history_max,
+            history_max: self.history_max.map_or_else(helm_history_max, Ok)?,
             ..policy
         };
         let purpose = if dry_run { Purpose::Preview(Detail::Decide) } else { Purpose::Execute };
-        let (said, notes) = self.running.run(connection, name, goal, &policy, purpose, |plan, owner| {
-            (outcome::describe(plan, owner, connection, dry_run), plan.notes())
+        let (said, concluded) = self.running.run(connection, name, goal, &policy, purpose, |plan, owner| {
+            (outcome::describe(plan, owner, connection, dry_run), conclude(plan))
         })?;
         output::tell(&said);
-        Ok(if dry_run { String::new() } else { notes })
+        Ok(concluded)
     }
 }
 
 impl Running {
-    /// Runs the job with its progress on stderr. `conclude` sees the plan that counted.
+    /// Plans or carries out a run, with its progress on stderr. `conclude` sees the plan that counted.
     pub fn run<T>(
         &self,
         connection: &Connection,
@@ -115,17 +147,30 @@ impl Running {
         purpose: Purpose,
         conclude: impl Fn(&Plan<'_>, &ReleaseId) -> T,
     ) -> Result<T> {
-        let outcome = connection.with_release(name, async |client, owner| {
-            let (report, interrupt) = (&Printer::default(), &Notify::new());
-            let session = &Session { client, report, timeout: self.timeout, backup_dir: self.backup_dir(), interrupt };
+        output::warn_of(helm_flags::other_driver().as_slice());
+        let outcome = self.in_session(connection, name, async |session, owner| {
             let run = Run { session, owner, goal, policy, purpose };
-            signals::forward(interrupt, run.run(|plan| conclude(plan, owner))).await
+            signals::forward(session.interrupt, run.run(|plan| conclude(plan, owner))).await
         });
         outcome.map_err(|error| match goal {
             Goal::Package(..) if error.is::<Missing>() => {
                 anyhow!("{error}\nhelp: check the name and -n first; only for a new release, pass --install")
             }
             _ => error,
+        })
+    }
+
+    /// Runs `work` on one release, with its progress on stderr.
+    pub fn in_session<T>(
+        &self,
+        connection: &Connection,
+        name: &str,
+        work: impl AsyncFnOnce(&Session<'_>, &ReleaseId) -> Result<T>,
+    ) -> Result<T> {
+        connection.with_release(name, async |client, owner| {
+            let (report, interrupt) = (&Printer::default(), &Notify::new());
+            work(&Session { client, report, timeout: self.timeout, backup_dir: self.backup_dir(), interrupt }, owner)
+                .await
         })
     }
 
@@ -136,8 +181,27 @@ impl Running {
     }
 }
 
+fn is_on(flag: &Option<String>) -> bool {
+    flag.as_deref().is_some_and(|how| !matches!(how, "none" | "false" | "hookOnly"))
+}
+
+fn helm_history_max() -> Result<u32> {
+    let Some(given) = std::env::var("HELM_MAX_HISTORY").ok().filter(|text| !text.is_empty()) else { return Ok(10) };
+    given.parse().map_err(|_| anyhow!("HELM_MAX_HISTORY is {given:?}, which is not a count"))
+}
+
+fn label(text: &str) -> Result<(String, Option<String>), String> {
+    let (key, value) = text.split_once('=').ok_or("expected KEY=VALUE")?;
+    if is_reserved_label(key) {
+        return Err(format!("the label {key} is reserved"));
+    }
+    Ok((key.into(), (value != "null").then(|| value.into())))
+}
+
 fn duration(text: &str) -> Result<Duration, String> {
-    let parsed = text.parse::<jiff::SignedDuration>().ok().and_then(|duration| Duration::try_from(duration).ok());
-    let year = Duration::from_secs(365 * 24 * 3600);
-    parsed.map(|duration| duration.min(year)).ok_or_else(|| "expected a duration such as 90s, 5m or 1h30m".into())
+    const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
+    let parsed = if text == "0" { "0s" } else { text }.parse::<jiff::SignedDuration>().ok();
+    let parsed = parsed.and_then(|duration| Duration::try_from(duration).ok());
+    let parsed = parsed.ok_or("expected a duration such as 90s, 5m or 1h30m")?;
+    Ok(if parsed.is_zero() { YEAR } else { parsed.min(YEAR) })
 }

@@ -14,6 +14,7 @@ use super::helm_diff::HelmDiff;
 use super::inputs::{Inputs, Subject};
 use super::output::{BOLD, CYAN, Format, GREEN, RED, YELLOW, paint, tell};
 use super::{naming, outcome};
+use crate::object::diff::DiffOptions;
 use crate::object::manifest::ObjectId;
 use crate::release::intent::Policy;
 use crate::release::observe::Detail;
@@ -41,7 +42,7 @@ pub(super) struct Diff {
     applying: Applying,
     // The flags of `apply` that change no plan, so that one command line serves both.
     #[arg(long = "wait", hide = true, num_args = 0..=1, require_equals = true, default_missing_value = "", aliases = [
-        "wait-for-jobs", "dry-run", "rollback-on-failure", "atomic", "hide-notes",
+        "wait-for-jobs", "dry-run", "rollback-on-failure", "atomic", "hide-notes", "cleanup-on-fail",
     ])]
     switches: Vec<String>,
     #[arg(long = "description", hide = true, alias = "history-max")]
@@ -63,6 +64,15 @@ pub(super) struct Comparing {
     /// Print the values of Secrets
     #[arg(long)]
     show_secrets: bool,
+    /// How many unchanged lines to show around each change; a negative number shows all
+    #[arg(short = 'C', long, value_name = "LINES", default_value_t = 3, allow_negative_numbers = true)]
+    context: i32,
+    /// Name the objects of this kind that change, but do not show their lines
+    #[arg(long, value_name = "KIND")]
+    suppress: Vec<String>,
+    /// Do not show the lines that match this regular expression
+    #[arg(long, value_name = "REGEX")]
+    suppress_output_line_regex: Vec<regex::Regex>,
     /// Plan a run without hooks
     #[arg(long)]
     no_hooks: bool,
@@ -114,20 +124,30 @@ impl Comparing {
 
     /// Tells whether there are changes.
     fn show(&self, connection: &Connection, name: &str, goal: Goal<'_>, policy: &Policy) -> Result<bool> {
-        let (comparison, kept) =
+        let context = usize::try_from(self.context).unwrap_or(i32::MAX as usize);
+        let options = DiffOptions { show_secrets: self.show_secrets, context };
+        let (mut comparison, kept) =
             self.running.run(connection, name, goal, policy, Purpose::Preview(Detail::Show), |plan, owner| {
                 let credentials = plan.credentials.iter().map(|CredentialChange { key, action }| {
                     let ObjectId { namespace, name, .. } = key.secret();
                     Credential { namespace, name, key: key.key().into(), reason: outcome::reason(*action) }
                 });
                 let comparison = Comparison {
-                    changes: plan.changes(self.show_secrets),
-                    hooks: preview::hooks(plan, self.show_secrets),
+                    changes: plan.changes(options),
+                    hooks: preview::hooks(plan, options),
                     credentials: credentials.collect(),
                     summary: Summary::of(plan),
                 };
                 (comparison, outcome::hooks(plan).chain(outcome::kept(plan, owner, connection)).collect::<Vec<_>>())
             })?;
+        let changes = comparison.changes.iter_mut().map(|change| (&change.id, &mut change.diff));
+        for (id, diff) in changes.chain(comparison.hooks.iter_mut().map(|hook| (&hook.id, &mut hook.diff))) {
+            let is_suppressed = |line: &str| {
+                self.suppress.contains(&id.kind)
+                    || self.suppress_output_line_regex.iter().any(|it| it.is_match(line.get(1..).unwrap_or_default()))
+            };
+            *diff = diff.lines().filter(|line| !is_suppressed(line)).flat_map(|line| [line, "\n"]).collect();
+        }
         kept.iter().for_each(|line| tell(line));
         self.output.print(&comparison, || comparison.to_text())?;
         Ok(comparison.summary.has_changes() || !comparison.hooks.is_empty())

@@ -18,6 +18,7 @@ pub(super) fn of(command: &str) -> &'static str {
         "rollback" => " shop 3 -n shop",
         "test" => " shop -n shop --logs",
         "adopt" => " shop -n shop --dry-run",
+        "eject" => " shop -n shop --dry-run",
         "list" => " --all-namespaces",
         "status" => " shop -n shop",
         "history" => " shop -n shop",

@@ -1,14 +1,17 @@
 //! `waybill get`.
 
-use anyhow::Result;
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand};
+use serde::Serialize;
 
 use super::connection::Connection;
 use super::history;
 use super::output::{Format, plain, print};
 use crate::object::manifest::Object;
 use crate::package::{export, values};
-use crate::release::records::Revision;
+use crate::release::records::{HelmRelease, Origin, Revision, Status, StoredInventory};
 use crate::syntax::yaml;
 
 #[derive(Args)]
@@ -33,6 +36,10 @@ enum Part {
     Notes(Source),
     /// Print the hooks
     Hooks(Source),
+    /// Print the chart, the status and the labels
+    Metadata(Source),
+    /// Print all of these
+    All(Source),
 }
 
 #[derive(Args)]
@@ -47,35 +54,97 @@ struct Source {
     output: Format,
 }
 
+/// The fields of `helm get metadata`.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Metadata {
+    name: String,
+    chart: String,
+    version: String,
+    app_version: String,
+    labels: BTreeMap<String, String>,
+    namespace: String,
+    revision: u32,
+    status: &'static str,
+    deployed_at: String,
+}
+
+impl Metadata {
+    fn text(&self) -> String {
+        let Self { name, chart, version, app_version, labels, namespace, revision, status, deployed_at } = self;
+        let labels = Vec::from_iter(labels.iter().map(|(key, value)| format!("{key}={value}"))).join(",");
+        plain(&format!(
+            "NAME: {name}\nCHART: {chart}\nVERSION: {version}\nAPP_VERSION: {app_version}\nLABELS: {labels}\n\
+             NAMESPACE: {namespace}\nREVISION: {revision}\nSTATUS: {status}\nDEPLOYED_AT: {deployed_at}\n"
+        ))
+    }
+}
+
 impl Get {
     pub(super) fn run(&self, connection: &Connection) -> Result<()> {
-        let (Part::Values { source, .. } | Part::Manifest(source) | Part::Notes(source) | Part::Hooks(source)) =
-            &self.part;
-        let Revision { set, given, computed, notes, .. } = source.load(connection)?;
+        let (Part::Values { source, .. }
+        | Part::Manifest(source)
+        | Part::Notes(source)
+        | Part::Hooks(source)
+        | Part::Metadata(source)
+        | Part::All(source)) = &self.part;
+        let (Revision { set, given, computed, notes, .. }, metadata) = source.load(connection)?;
+        let (given, hooks) = (values::Value::from(given).to_json(), || set.hooks.iter().map(|hook| &hook.object));
         match self.part {
             Part::Values { all, .. } => {
-                let values = if all { computed } else { values::Value::from(given).to_json() };
+                let (which, values) = if all { ("COMPUTED", computed) } else { ("USER-SUPPLIED", given) };
                 match source.output {
                     // Helm's heading is a comment here, so that the output serves as a values file.
-                    Format::Text => {
-                        let which = if all { "COMPUTED" } else { "USER-SUPPLIED" };
-                        print(&format!("# {which} VALUES:\n{}", yaml::to_string(&values)))
-                    }
+                    Format::Text => print(&format!("# {which} VALUES:\n{}", yaml::to_string(&values))),
                     format => format.print(&values, String::new),
                 }
             }
             Part::Manifest(_) => source.print_objects(set.objects.iter()),
-            Part::Hooks(_) => source.print_objects(set.hooks.iter().map(|hook| &hook.object)),
+            Part::Hooks(_) => source.print_objects(hooks()),
             Part::Notes(_) => source.output.print(&notes, || notes.lines().map(|line| plain(line) + "\n").collect()),
+            Part::Metadata(_) => source.output.print(&metadata, || metadata.text()),
+            Part::All(_) => {
+                ensure!(source.output == Format::Text, "`get all` prints only text\nhelp: get one part at a time");
+                let [given, computed] = [given, computed].map(|values| yaml::to_string(&values));
+                let (metadata, hooks, objects) =
+                    (metadata.text(), export::to_yaml(hooks()), export::to_yaml(&set.objects));
+                print(&format!(
+                    "{metadata}USER-SUPPLIED VALUES:\n{given}\nCOMPUTED VALUES:\n{computed}\nHOOKS:\n{hooks}\n\
+                     MANIFEST:\n{objects}\nNOTES:\n{notes}"
+                ))
+            }
         }
     }
 }
 
 impl Source {
-    fn load(&self, connection: &Connection) -> Result<Revision> {
+    fn load(&self, connection: &Connection) -> Result<(Revision, Metadata)> {
         connection.with_release(&self.name, async |client, owner| {
-            let (history, latest) = history::existing(client, owner).await?;
-            history.load(client, self.revision.filter(|number| *number > 0).unwrap_or(latest)).await
+            let (history, stored) =
+                futures::join!(history::existing(client, owner), StoredInventory::read(client, owner));
+            let ((history, latest), inventory) =
+                (history?, stored.ok().flatten().map(|it| it.inventory).unwrap_or_default());
+            let number = self.revision.filter(|number| *number > 0).unwrap_or(latest);
+            let revision = history.load(client, number).await?;
+            let summary = history.summaries.iter().find(|it| it.number == number).context("the revision is gone")?;
+            let is_uninstalled = inventory.status == Status::Uninstalled && number == latest;
+            let Origin { chart, version, app_version, .. } = revision.origin.clone();
+            let metadata = Metadata {
+                name: owner.name().into(),
+                chart,
+                version,
+                app_version,
+                labels: inventory.labels.into_iter().filter_map(|(key, value)| Some((key, value?))).collect(),
+                namespace: owner.namespace().into(),
+                revision: number,
+                status: if is_uninstalled {
+                    "uninstalled"
+                } else {
+                    HelmRelease { owner, history: &history, summary }.status()
+                },
+                deployed_at: summary.created.clone(),
+            };
+            Ok((revision, metadata))
         })
     }
 

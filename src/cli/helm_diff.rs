@@ -20,11 +20,13 @@ pub(super) struct HelmDiff {
     upgrading: Upgrading,
     // The plugin's flags for what waybill always does, or takes from the cluster.
     #[arg(long = "three-way-merge", hide = true, action = ArgAction::Count, aliases = [
-        "suppress-secrets", "disable-validation", "include-tests", "normalize-manifests", "color", "no-color",
+        "suppress-secrets", "disable-validation", "include-tests", "normalize-manifests", "strip-trailing-cr", "validate",
     ])]
     switches: u8,
-    #[arg(long = "kube-version", hide = true, aliases = ["api-versions", "context", "dry-run"])]
+    #[arg(long = "kube-version", hide = true, aliases = ["api-versions"])]
     options: Vec<String>,
+    #[arg(long, hide = true, num_args = 0..=1, require_equals = true)]
+    dry_run: Option<Option<String>>,
     #[command(flatten)]
     comparing: Comparing,
 }

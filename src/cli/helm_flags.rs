@@ -1,10 +1,61 @@
-//! Helm's flags and commands that waybill lacks, each with what to do instead.
+//! Helm's flags that waybill needs no code for, and those that it lacks, each with what to do instead.
 
 use anyhow::anyhow;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 
 const IN_KUBECONFIG: &str = "put the setting in a kubeconfig, and pass that with --kubeconfig";
 const SIGNATURES: &str = "check or sign the archive with Helm or cosign, and give waybill the file";
+
+// For the commands that write a set. waybill applies on the server and falls back by itself, rendered values always
+// win, and what a failed run created stays in the inventory until a prune or an undo removes it.
+#[derive(clap::Args)]
+pub(super) struct Implied {
+    #[arg(long, hide = true, num_args = 0..=1, require_equals = true, value_parser = ["true", "false", "auto"])]
+    server_side: Option<Option<String>>,
+    #[arg(long, hide = true)]
+    force_conflicts: bool,
+    #[arg(long, hide = true)]
+    cleanup_on_fail: bool,
+}
+
+// For every command.
+#[derive(clap::Args)]
+pub(super) struct Global {
+    /// When to use colour: auto, always or never
+    #[arg(long, global = true, value_name = "WHEN", alias = "colour", env = "HELM_COLOR", hide_env = true, num_args = 0..=1,
+          require_equals = true, default_missing_value = "always", hide_possible_values = true, value_parser = ["auto", "always", "never", ""])]
+    color: Option<String>,
+    #[arg(long, global = true, hide = true)]
+    no_color: bool,
+    #[arg(long, global = true, hide = true)]
+    debug: bool,
+    // waybill bounds its requests itself, and slows down when the server asks.
+    #[arg(long, global = true, hide = true, allow_negative_numbers = true)]
+    burst_limit: Option<i64>,
+    #[arg(long, global = true, hide = true, allow_negative_numbers = true)]
+    qps: Option<f32>,
+}
+
+impl Global {
+    pub fn choose_color(&self) {
+        // helmfile passes its choice for diffs in this variable.
+        let for_diffs = std::env::var("HELM_DIFF_COLOR").ok();
+        let is_off = self.no_color || std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+        match self.color.as_deref().or(for_diffs.as_deref()) {
+            _ if is_off => anstream::ColorChoice::Never.write_global(),
+            Some("always" | "true") => anstream::ColorChoice::Always.write_global(),
+            Some("never" | "false") => anstream::ColorChoice::Never.write_global(),
+            _ => {}
+        }
+    }
+}
+
+/// The storage of Helm's that `HELM_DRIVER` names, if waybill cannot read it.
+pub(super) fn other_driver() -> Option<String> {
+    let driver =
+        std::env::var("HELM_DRIVER").ok().filter(|name| !matches!(name.as_str(), "" | "secret" | "secrets"))?;
+    Some(format!("HELM_DRIVER is {driver:?}, but waybill knows only the Helm releases that are stored in Secrets"))
+}
 
 /// Advice names only flags that `command` has.
 fn for_flag(command: &str, flag: &str) -> Option<&'static str> {
@@ -15,11 +66,6 @@ fn for_flag(command: &str, flag: &str) -> Option<&'static str> {
             "pass --recreate, which replaces only objects whose immutable fields change"
         }
         (_, "--recreate-pods") if writes => "pass --restart-on-config, or run `kubectl rollout restart`",
-        (_, "--cleanup-on-fail") if deploys => {
-            "pass --rollback-on-failure, which also removes what the failed run created"
-        }
-        (_, "--cleanup-on-fail") => "leave it out: the release keeps track of what a failed run created",
-        (_, "--output" | "-o") if deploys => "run `waybill status NAME -o json` afterwards",
         (_, "--server-side") => "leave it out: waybill always applies on the server",
         (_, "--force-conflicts") => "leave it out: rendered values always win",
         ("apply" | "diff", "--install" | "-i") => "leave it out: a release that does not exist is installed",
@@ -32,37 +78,17 @@ fn for_flag(command: &str, flag: &str) -> Option<&'static str> {
         ("apply" | "diff", "--kustomize" | "-k") => {
             "pipe the objects in, as in: kustomize build FOLDER | waybill diff NAME -"
         }
-        ("status", "--revision") => {
-            "status is about the live objects; `waybill history` and `waybill get` show earlier revisions"
-        }
         ("status", "--show-resources") => "leave it out: the objects are always shown",
         ("status", "--show-desc") | ("list", "--superseded") => "run `waybill history NAME`",
         ("list", "--time-format") => "leave it out: times are in RFC 3339",
-        ("list", "--selector" | "-l") => {
-            "choose by name with --filter, or by label with `kubectl get configmaps -l waybill.dev/inventory,KEY=VALUE`"
-        }
-        (_, "--labels" | "-l") if deploys => {
-            "label the release's inventory: kubectl label configmap waybill-NAME KEY=VALUE"
-        }
-        ("uninstall", "--keep-history" | "--description") => {
-            "save what you need with `waybill get` first: an uninstall removes the revisions"
-        }
-        ("uninstall", "--cascade") => {
-            "leave it out, pass --wait to wait for pods, or annotate objects helm.sh/resource-policy: keep"
-        }
-        ("version", "--template") => "pass --short",
+        ("uninstall", "--description") => "leave it out: an uninstall makes no revision",
+        ("get", "--template") => "pass -o json to one part, and pick from that",
         (_, "--post-renderer" | "--post-renderer-args") => {
             "pipe the set through it: waybill render NAME CHART | PROGRAM | waybill apply NAME - --prune"
         }
         (_, "--verify" | "--keyring" | "--prov" | "--sign") => SIGNATURES,
         (_, "--enable-dns") => "pass addresses as values: templates cannot reach DNS",
         (_, "--render-subchart-notes") => "read a subchart's NOTES.txt in the chart: only the parent's notes are kept",
-        (_, "--color" | "--colour" | "--no-color") => {
-            "set NO_COLOR=1 for no colour, or CLICOLOR_FORCE=1 for colour in a pipe"
-        }
-        (_, "--burst-limit" | "--qps") => {
-            "leave it out: waybill bounds its requests, and slows down when the server asks"
-        }
         (_, "--kube-token" | "--kube-apiserver" | "--kube-ca-file" | "--kube-as-user" | "--kube-as-group") => {
             IN_KUBECONFIG
         }
@@ -73,9 +99,8 @@ fn for_flag(command: &str, flag: &str) -> Option<&'static str> {
 
 fn for_command(words: &str) -> Option<&'static str> {
     Some(match words {
+        "search hub" => "search Artifact Hub in a browser, add the chart's repository, and use `waybill search repo`",
         "create" => "`waybill init FOLDER` writes a starter package",
-        "get all" => "get one part at a time: values, manifest, hooks or notes",
-        "get metadata" => "run `waybill status NAME`, or `waybill history NAME`",
         "plugin" => "waybill runs no plugins, and has `waybill diff` built in",
         "verify" => SIGNATURES,
         _ => return None,
@@ -89,13 +114,16 @@ pub(super) fn explain(usage: &clap::Error) -> Option<anyhow::Error> {
     // The error does not say which command it is about.
     let matches = super::command().ignore_errors(true).try_get_matches().ok()?;
     let command = matches.subcommand_name().unwrap_or_default();
+    if command == "search" && usage.get(ContextKind::InvalidValue).is_some_and(|value| value.to_string() == "hub") {
+        return for_command("search hub").map(|advice| anyhow!("waybill has no `search hub`\nhelp: {advice}"));
+    }
     if usage.kind() == ErrorKind::InvalidSubcommand {
         let words = format!("{command} {culprit}");
         let words = words.trim_start();
         return for_command(words).map(|advice| anyhow!("waybill has no `{words}`\nhelp: {advice}"));
     }
     let flag = culprit.split(['=', '[', ' ']).next()?;
-    let is_lacking = usage.kind() == ErrorKind::UnknownArgument || flag == "--server-side";
+    let is_lacking = usage.kind() == ErrorKind::UnknownArgument;
     let advice = for_flag(command, flag).filter(|_| is_lacking)?;
     Some(anyhow!("this command has no {flag}\nhelp: {advice}"))
 }

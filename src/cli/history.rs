@@ -8,7 +8,7 @@ use super::connection::Connection;
 use super::output::{Format, table};
 use crate::cluster::Client;
 use crate::object::manifest::ReleaseId;
-use crate::release::records::{History, NotFound, RevisionStatus, Summary};
+use crate::release::records::{History, NotFound, RevisionStatus, Status, StoredInventory, Summary};
 
 #[derive(Args)]
 pub(super) struct Revisions {
@@ -34,10 +34,19 @@ struct Row<'a> {
 
 impl Revisions {
     pub(super) fn run(&self, connection: &Connection) -> Result<()> {
-        let (history, _) = connection.with_release(&self.name, existing)?;
+        let (history, is_uninstalled) = connection.with_release(&self.name, async |client, owner| {
+            let ((history, _), stored) = futures::try_join!(existing(client, owner), async {
+                anyhow::Ok(StoredInventory::read(client, owner).await)
+            })?;
+            Ok((history, stored.iter().flatten().any(|stored| stored.inventory.status == Status::Uninstalled)))
+        })?;
         let current = history.last_deployed().map(|summary| summary.number);
         let newest = &history.summaries[history.summaries.len().saturating_sub(self.max)..];
-        let rows: Vec<_> = newest.iter().map(|summary| Row::of(summary, current)).collect();
+        let mut rows: Vec<_> =
+            newest.iter().map(|summary| Row::of(summary, current.filter(|_| !is_uninstalled))).collect();
+        if let Some(last) = rows.last_mut().filter(|_| is_uninstalled) {
+            last.status = "uninstalled";
+        }
         let cells = |Row { revision, updated, status, chart, app_version, description }: &Row<'_>| {
             let cells: [&dyn ToString; 6] = [revision, updated, status, chart, app_version, description];
             cells.map(ToString::to_string)

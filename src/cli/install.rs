@@ -55,11 +55,11 @@ pub(super) struct Shared {
     /// Leave out the files under crds/
     #[arg(long)]
     skip_crds: bool,
-    /// Helm's flags for what waybill always does
-    #[arg(long = "force-conflicts", hide = true, action = clap::ArgAction::Count, aliases = ["replace", "hide-secret", "disable-openapi-validation"])]
-    implied: u8,
-    #[arg(long, hide = true, num_args = 0..=1, require_equals = true, value_parser = ["true", "auto"])]
-    server_side: Option<Option<String>>,
+    // An uninstalled release's name is always free, Secrets are never printed, and the server always validates.
+    #[arg(long = "replace", hide = true, action = clap::ArgAction::Count, aliases = ["hide-secret", "disable-openapi-validation"])]
+    switches: u8,
+    #[command(flatten)]
+    implied: super::helm_flags::Implied,
     #[command(flatten)]
     pub inputs: Inputs,
     #[command(flatten)]

@@ -7,7 +7,9 @@ use serde::Serialize;
 
 use super::connection::Connection;
 use super::output::{Format, plain, table, tell, warning};
-use crate::release::records::{Status, StoredInventory};
+use crate::cluster::Client;
+use crate::object::manifest::ReleaseId;
+use crate::release::records::{HelmRecords, Status, StoredInventory};
 
 #[derive(Args)]
 pub(super) struct List {
@@ -17,6 +19,9 @@ pub(super) struct List {
     /// List only releases whose names match this regular expression
     #[arg(short, long, value_name = "REGEX")]
     filter: Option<Regex>,
+    /// List only releases whose labels match this selector, such as team=shop,tier!=web
+    #[arg(short = 'l', long, value_name = "SELECTOR", value_parser = selector)]
+    selector: Option<String>,
     /// Print only the names
     #[arg(short = 'q', long)]
     short: bool,
@@ -93,15 +98,21 @@ struct Row {
 
 impl List {
     pub(super) fn run(&self, connection: &Connection) -> Result<()> {
-        let records = connection.with_client(async |client| {
-            StoredInventory::list(client, if self.all_namespaces { "" } else { connection.namespace(Some(client)) })
-                .await
+        let (records, in_helm) = connection.with_client(async |client| {
+            let namespace = if self.all_namespaces { "" } else { connection.namespace(Some(client)) };
+            let listed = StoredInventory::list(client, namespace, self.selector.as_deref().unwrap_or_default());
+            let (listed, in_helm) = futures::join!(listed, self.in_helm(client, namespace));
+            Ok((listed?, in_helm))
         })?;
         let readable =
             records.into_iter().filter_map(|record| record.map_err(|error| tell(&warning(&format!("{error:#}")))).ok());
         let is_wanted =
             |row: &Row| self.states.include(row.status) && self.filter.iter().all(|filter| filter.is_match(&row.name));
         let mut rows: Vec<_> = readable.map(Row::from).filter(is_wanted).collect();
+        if let Some(row) = in_helm.filter(|row| rows.is_empty() && is_wanted(row)) {
+            tell(&warning(&format!("Helm manages release {:?}; `waybill adopt` takes it over", row.name)));
+            rows.push(row);
+        }
         rows.sort_by_cached_key(|row| {
             (self.date.then(|| row.updated.clone()), row.name.clone(), row.namespace.clone())
         });
@@ -123,6 +134,40 @@ impl List {
             let table = table(heading, rows.iter().copied().map(cells));
             table.split_inclusive('\n').skip(self.no_headers.into()).collect()
         })
+    }
+
+    /// helmfile asks for one name, and takes a release that is not listed for one that is gone.
+    async fn in_helm(&self, client: &Client, namespace: &str) -> Option<Row> {
+        let name =
+            self.filter.as_ref().filter(|_| self.selector.is_none())?.as_str().strip_prefix('^')?.strip_suffix('$')?;
+        let records = HelmRecords::read(client, &ReleaseId::new(name, namespace).ok()?).await.ok()?;
+        let labels = &records.latest().filter(|_| records.is_live())?.labels;
+        let status = match labels.get("status")?.as_str() {
+            "deployed" => Status::Deployed,
+            "failed" => Status::Failed,
+            _ => Status::Applying,
+        };
+        let (revision, unknown) = (labels.get("version")?.clone(), String::new);
+        let (name, namespace) = (name.into(), namespace.into());
+        Some(Row {
+            name,
+            namespace,
+            revision,
+            status,
+            updated: unknown(),
+            chart: unknown(),
+            app_version: unknown(),
+            objects: 0,
+        })
+    }
+}
+
+/// Helm's own labels are not on the inventory, so a selector with one would silently match nothing.
+fn selector(text: &str) -> Result<String, String> {
+    let mut keys = text.split(',').filter_map(|term| term.trim_start_matches([' ', '!']).split([' ', '=', '!']).next());
+    match keys.find(|key| ["name", "owner", "status", "version"].contains(key)) {
+        Some(key) => Err(format!("releases have no label {key}: choose by --filter, or by a flag such as --failed")),
+        None => Ok(text.into()),
     }
 }
 

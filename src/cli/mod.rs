@@ -3,17 +3,20 @@
 mod adopt;
 mod apply;
 mod argocd;
+mod arguments;
 mod completion;
 mod connection;
 mod dependency;
 mod deploy;
 mod diff;
+mod eject;
 mod examples;
 mod fetching;
 mod get;
 mod guards;
 mod helm_diff;
 mod helm_flags;
+mod helm_json;
 mod history;
 mod init;
 mod inputs;
@@ -56,9 +59,8 @@ struct Cli {
     command: Command,
     #[command(flatten)]
     connection: connection::Connection,
-    // Tools that call Helm pass this.
-    #[arg(long, global = true, hide = true)]
-    debug: bool,
+    #[command(flatten)]
+    global: helm_flags::Global,
 }
 
 #[derive(Subcommand)]
@@ -80,6 +82,8 @@ enum Command {
     Test(test::Test),
     /// Take over a release from Helm, without a restart
     Adopt(adopt::Adopt),
+    /// Hand a release to Helm, without a restart
+    Eject(eject::Eject),
     /// List releases
     #[command(alias = "ls")]
     List(list::List),
@@ -88,7 +92,7 @@ enum Command {
     /// List a release's revisions
     #[command(alias = "hist")]
     History(history::Revisions),
-    /// Print the values, manifest, notes or hooks of a revision
+    /// Print the values, manifest, notes, hooks or metadata of a revision
     Get(get::Get),
     /// List CRDs that no release or tool claims, and what uninstalled releases left
     Orphans(orphans::Orphans),
@@ -136,7 +140,9 @@ fn command() -> clap::Command {
 
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
-    match command().try_get_matches().and_then(|mut matches| Cli::from_arg_matches_mut(&mut matches)) {
+    match arguments::parse(command, std::env::args_os().collect())
+        .and_then(|mut matches| Cli::from_arg_matches_mut(&mut matches))
+    {
         Ok(cli) => run(cli).unwrap_or_else(|error| {
             output::error(&error);
             ExitCode::FAILURE
@@ -153,7 +159,8 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn run(Cli { command, connection, .. }: Cli) -> Result<ExitCode> {
+fn run(Cli { command, connection, global }: Cli) -> Result<ExitCode> {
+    global.choose_color();
     match command {
         Command::Diff(diff) => return diff.run(&connection),
         Command::Render(render) => render.run(&connection),
@@ -166,6 +173,7 @@ fn run(Cli { command, connection, .. }: Cli) -> Result<ExitCode> {
         Command::Push(push) => push.run(),
         Command::Registry(registry) => registry.run(),
         Command::Adopt(adopt) => adopt.run(&connection),
+        Command::Eject(eject) => eject.run(&connection),
         Command::Install(install) => install.run(&connection),
         Command::Upgrade(upgrade) => upgrade.run(&connection),
         Command::Template(template) => template.run(&connection),

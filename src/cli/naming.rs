@@ -63,9 +63,9 @@ pub(super) fn load(inputs: &Inputs, name: &str, package: Option<&Path>) -> Resul
     Ok(loaded)
 }
 
-fn evaluate(template: &str) -> Result<String> {
-    let package =
-        Package { templates: vec![File::new("templates/--name-template", template.into())], ..Package::default() };
+/// Runs a Go template that a flag gave.
+pub(super) fn evaluate(template: &str) -> Result<String> {
+    let package = Package { templates: vec![File::new("templates/argument", template.into())], ..Package::default() };
     let loaded = Loaded::new(package, Default::default());
     let owner = ReleaseId::new("release-name", "default")?;
     let mut rendering = loaded.render(&Context::offline(&owner, Capabilities::offline(None, &[])?))?;

@@ -18,7 +18,8 @@ pub(super) const CYAN: Style = AnsiColor::Cyan.on_default();
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
 pub(super) enum Format {
     #[default]
-    #[value(alias = "table")]
+    // The other names are Helm's, and those of the helm-diff plugin's layouts for people.
+    #[value(aliases = ["table", "diff", "simple", "dyff"])]
     Text,
     Json,
     Yaml,

@@ -19,6 +19,8 @@ pub(super) struct Rollback {
     #[arg(long, conflicts_with = "with_crds")]
     skip_crds: bool,
     #[command(flatten)]
+    implied: super::helm_flags::Implied,
+    #[command(flatten)]
     writing: Writing,
     #[command(flatten)]
     executing: Executing,
@@ -28,6 +30,6 @@ impl Rollback {
     pub(super) fn run(&self, connection: &Connection) -> Result<()> {
         let goal = Goal::Rollback { revision: self.revision.filter(|number| *number != 0), with_crds: !self.skip_crds };
         let policy = Policy { skip_crds: self.skip_crds, ..self.writing.policy().for_rollback() };
-        self.executing.run(connection, &self.name, goal, policy).map(drop)
+        self.executing.run(connection, &self.name, goal, policy)
     }
 }

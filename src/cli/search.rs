@@ -88,7 +88,9 @@ impl Search {
                 let found = index.versions(chart, &wanted).filter_map(|entry| {
                     let fields = [chart, &name, &entry.description, &entry.keywords.join(" ")];
                     Some(Hit {
-                        rank: fields.iter().position(|field| pattern.is_match(field))?,
+                        // Helm joins the fields with vertical tabs, and Tanka's patterns rely on that.
+                        rank: (fields.iter().position(|field| pattern.is_match(field)))
+                            .or_else(|| pattern.is_match(&fields.join("\x0b")).then_some(fields.len()))?,
                         name: name.clone(),
                         version: entry.version.clone(),
                         app_version: entry.app_version.clone(),

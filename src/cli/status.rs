@@ -3,6 +3,7 @@
 use anyhow::{Context, Result};
 use clap::Args;
 use serde::Serialize;
+use serde_json::json;
 
 use super::connection::Connection;
 use super::output::{BOLD, Format, paint, plain, table};
@@ -10,12 +11,16 @@ use crate::cluster::Client;
 use crate::object::manifest::ReleaseId;
 use crate::release::intent::Desired;
 use crate::release::records::{self, History, NotFound, Revision, StoredInventory};
+use crate::release::records::{HelmRelease, Summary};
 use crate::release::status::{self, Findings, Image, ObjectStatus, Warning};
 
 #[derive(Args)]
 pub(super) struct Status {
     /// The release's name
     name: String,
+    /// Show what is stored of this revision; only the newest is held against the cluster
+    #[arg(long, value_name = "N")]
+    revision: Option<u32>,
     /// How to print the result
     #[arg(short, long, value_name = "FORMAT", value_enum, default_value_t)]
     output: Format,
@@ -26,7 +31,11 @@ struct Overview {
     name: String,
     namespace: String,
     revision: u32,
-    status: records::Status,
+    /// Helm's name for `revision`.
+    version: u32,
+    status: String,
+    /// Helm's field.
+    info: serde_json::Value,
     chart: String,
     app_version: String,
     updated: String,
@@ -37,44 +46,68 @@ struct Overview {
 
 impl Status {
     pub(super) fn run(&self, connection: &Connection) -> Result<()> {
-        let overview = connection.with_release(&self.name, Overview::read)?;
+        let overview = connection
+            .with_release(&self.name, async |client, owner| Overview::read(client, owner, self.revision).await)?;
         self.output.print(&overview, || overview.to_text())
     }
 }
 
-async fn newest_set(client: &Client, owner: &ReleaseId) -> Result<Desired> {
-    let history = History::read(client, owner).await?;
+async fn newest_set(client: &Client, owner: &ReleaseId, history: &History) -> Result<(Desired, String)> {
     let latest = history.latest().context("no revision is stored")?;
-    let Revision { mut set, seal_key, given, .. } = history.load(client, latest.number).await?;
+    let Revision { mut set, seal_key, given, notes, .. } = history.load(client, latest.number).await?;
     crate::release::run::stamp_for_cluster(client, owner, &mut set.objects).await?;
-    Ok(Desired {
+    let desired = Desired {
         objects: set.objects,
         hooks: set.hooks,
         seal_key,
         given_secrets: crate::package::values::secrets(&given),
         ..Desired::default()
-    })
+    };
+    Ok((desired, notes))
 }
 
 impl Overview {
-    async fn read(client: &Client, owner: &ReleaseId) -> Result<Self> {
-        let (record, catalog, stored) =
-            futures::join!(StoredInventory::read(client, owner), client.discover(), newest_set(client, owner));
+    async fn read(client: &Client, owner: &ReleaseId, revision: Option<u32>) -> Result<Self> {
+        let newest = async {
+            let history = History::read(client, owner).await?;
+            anyhow::Ok((newest_set(client, owner, &history).await, history))
+        };
+        let (record, catalog, newest) = futures::join!(StoredInventory::read(client, owner), client.discover(), newest);
         let record = record?.ok_or_else(|| NotFound(owner.clone()))?;
-        let gap = stored.as_ref().err().map(|error| format!("drift and added fields: {error:#}"));
-        let mut findings = status::examine(client, &catalog?, &record, &stored.unwrap_or_default()).await;
-        findings.unchecked.extend(gap.filter(|_| !findings.objects.is_empty()));
-        Ok(Self {
-            name: record.owner.name().into(),
-            namespace: record.owner.namespace().into(),
+        let (stored, history) =
+            newest.map_or_else(|error| (Err(error), None), |(stored, history)| (stored, Some(history)));
+        let number = revision.filter(|number| *number > 0).unwrap_or(record.inventory.revision);
+        let release = history.as_ref().and_then(|history| {
+            Some(HelmRelease { owner, history, summary: history.summaries.iter().find(|it| it.number == number)? })
+        });
+        let mut overview = Self {
+            name: owner.name().into(),
+            namespace: owner.namespace().into(),
             locked_by: record.holder(client).map(String::from),
-            revision: record.inventory.revision,
-            status: record.inventory.status,
+            revision: number,
+            version: number,
+            status: record.inventory.status.to_string(),
+            info: release.as_ref().map_or_else(|| json!({}), |release| release.info("")),
             chart: record.inventory.origin.to_string(),
-            app_version: record.inventory.origin.app_version,
-            updated: record.updated,
-            findings,
-        })
+            app_version: record.inventory.origin.app_version.clone(),
+            updated: record.updated.clone(),
+            findings: Findings::default(),
+        };
+        if number != record.inventory.revision {
+            let release = release.with_context(|| format!("release {:?} has no revision {number}", owner.name()))?;
+            let Summary { origin, created, .. } = release.summary;
+            let (chart, app_version, updated) = (origin.to_string(), origin.app_version.clone(), created.clone());
+            return Ok(Self { status: release.status().into(), chart, app_version, updated, ..overview });
+        }
+        let gap = stored.as_ref().err().map(|error| format!("drift and added fields: {error:#}"));
+        let (stored, notes) = stored.unwrap_or_default();
+        overview.findings = status::examine(client, &catalog?, &record, &stored).await;
+        overview.findings.unchecked.extend(gap.filter(|_| !overview.findings.objects.is_empty()));
+        overview.info["notes"] = stored.redactor().redact(&notes).into();
+        if record.inventory.status != records::Status::Applying {
+            overview.info["status"] = overview.status.as_str().into();
+        }
+        Ok(overview)
     }
 
     fn to_text(&self) -> String {
@@ -111,7 +144,7 @@ impl Overview {
         section("Controller has not caught up", not_ready(true));
         section("Drift, which the next apply undoes", objects.iter().filter_map(drift).collect());
         section("Fields added by others, which stay", objects.iter().flat_map(additions).collect());
-        let is_gone = self.status == records::Status::Uninstalled;
+        let is_gone = self.status == records::Status::Uninstalled.to_string();
         let left = if is_gone { "Kept by the uninstall" } else { "Waiting to be pruned" };
         section(left, to_prune.iter().map(ToString::to_string).collect());
         section("Recent warnings", events.iter().map(event).collect());

@@ -58,7 +58,7 @@ pub(super) struct Template {
 #[derive(Args)]
 struct InstallOnly {
     #[arg(long = "create-namespace", hide = true, action = clap::ArgAction::Count, aliases = [
-        "atomic", "disable-openapi-validation", "force-conflicts", "force-replace", "hide-notes", "render-subchart-notes",
+        "atomic", "cleanup-on-fail", "disable-openapi-validation", "force-conflicts", "force-replace", "hide-notes", "render-subchart-notes",
         "replace", "rollback-on-failure", "skip-crds", "take-ownership", "wait-for-jobs",
     ])]
     switches: u8,

@@ -1,6 +1,6 @@
 //! What a run is asked to do. `diff`, `apply` and `uninstall` differ only in this.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
 use crate::object::manifest::{Hook, HookEvent, Meta, Object, ObjectId, ReleaseId, has_keep_policy};
@@ -33,6 +33,8 @@ pub struct Desired {
     pub is_adoption: bool,
     /// The uid of Helm's newest record, if this run adopts its release.
     pub adopting: Option<String>,
+    /// The labels that the user gave that Helm release.
+    pub helm_labels: BTreeMap<String, String>,
     /// In a preview, the objects that an adoption would make the release's before the run.
     pub presumed: BTreeSet<ObjectId>,
     /// The key of the seals.
@@ -159,6 +161,10 @@ pub struct Policy {
     pub is_undo: bool,
     /// For an undo, the objects that the release had before the failed run. They are not pruned.
     pub spared: BTreeSet<ObjectId>,
+    /// An uninstall keeps the revisions and the generated values, so that a rollback can bring the release back.
+    pub keep_history: bool,
+    /// Labels to set on the release, or with `None` to remove.
+    pub labels: BTreeMap<String, Option<String>>,
     /// How many revisions are kept. 0 keeps all.
     pub history_max: u32,
     /// The user's words for the new revision.

@@ -99,7 +99,7 @@ pub async fn find(client: &Client) -> Result<Orphans> {
     // CRDs first: an inventory lists a CRD before it exists, so one that is being installed is seen as claimed.
     let crds = client.scan(&Collection::crds(), "", untended).await.context("listing CRDs")?;
     let (mut records, mut warnings) = (Vec::new(), Vec::new());
-    for record in StoredInventory::list(client, "").await? {
+    for record in StoredInventory::list(client, "", "").await? {
         match record {
             Ok(record) => records.push(record),
             Err(error) => warnings.push(format!("{error:#}")),

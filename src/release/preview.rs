@@ -5,7 +5,7 @@ use std::fmt;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::object::diff::{conceal, hunks};
+use crate::object::diff::{DiffOptions, conceal, hunks};
 use crate::object::fields;
 use crate::object::manifest::{Hook, ObjectId};
 use crate::release::plan::{Action, Plan, Step, Write};
@@ -101,13 +101,13 @@ pub fn effect(step: &Step<'_>) -> Effect {
 }
 
 impl Plan<'_> {
-    /// The difference that each step makes. Secret values are hidden unless `show_secrets` is set.
-    pub fn changes(&self, show_secrets: bool) -> Vec<Change> {
-        changes(self, show_secrets)
+    /// The difference that each step makes.
+    pub fn changes(&self, options: DiffOptions) -> Vec<Change> {
+        changes(self, options)
     }
 }
 
-fn changes(plan: &Plan<'_>, show_secrets: bool) -> Vec<Change> {
+fn changes(plan: &Plan<'_>, options: DiffOptions) -> Vec<Change> {
     let states = plan.steps().flat_map(|step| states(step).into_iter().flatten().map(|state| (step.id(), state)));
     let mut redactor = plan.redactor();
     crate::object::secrets::add_to(&mut redactor, states);
@@ -118,7 +118,7 @@ fn changes(plan: &Plan<'_>, show_secrets: bool) -> Vec<Change> {
         {
             *after = fields::overlay(before.clone(), after);
         }
-        if !show_secrets {
+        if !options.show_secrets {
             conceal(step.id(), &mut before, &mut after, &redactor);
         }
         let restart = matches!(step, Step::Restart(..)) || matches!(step, Step::Write(write) if write.restarts_pods());
@@ -129,14 +129,14 @@ fn changes(plan: &Plan<'_>, show_secrets: bool) -> Vec<Change> {
             drift,
             restart,
             notes: notes(step),
-            diff: hunks(before, after),
+            diff: hunks(before, after, options.context),
         }
     };
     plan.steps().map(change).collect()
 }
 
 /// One entry for each hook that runs or changes.
-pub fn hooks(plan: &Plan<'_>, show_secrets: bool) -> Vec<HookChange> {
+pub fn hooks(plan: &Plan<'_>, options: DiffOptions) -> Vec<HookChange> {
     let (previous, current) = plan.hook_versions();
     let mut redactor = plan.redactor();
     crate::object::secrets::add_to(&mut redactor, previous.iter().map(|hook| (&hook.object.id, &hook.object.body)));
@@ -146,10 +146,10 @@ pub fn hooks(plan: &Plan<'_>, show_secrets: bool) -> Vec<HookChange> {
         let (mut before, mut after) = (earlier.map(|it| it.object.body.clone()), Some(hook.object.body.clone()));
         let runs = plan.hooks.before.iter().chain(&plan.hooks.after).any(|step| std::ptr::eq(step.hook, hook));
         (runs || before != after).then(|| {
-            if !show_secrets {
+            if !options.show_secrets {
                 conceal(id, &mut before, &mut after, &redactor);
             }
-            HookChange { id: id.clone(), runs, diff: hunks(before, after) }
+            HookChange { id: id.clone(), runs, diff: hunks(before, after, options.context) }
         })
     };
     current.iter().filter_map(change).collect()

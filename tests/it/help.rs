@@ -37,18 +37,11 @@ fn a_habit_from_helm_gets_advice_that_fits_the_command() {
     let sandbox = Sandbox::new();
     for (words, advice) in [
         ("create shop", "waybill init"),
-        ("get all app", "values, manifest, hooks or notes"),
-        ("-n shop get metadata app", "waybill status NAME"),
-        ("status app --revision 2", "waybill history"),
-        ("ls --selector a=b", "--filter"),
         ("apply app --reuse-values", "`waybill upgrade` has it"),
         ("diff app --skip-crds", "`waybill diff upgrade` has it"),
         ("diff upgrade app shop --force", "--recreate"),
         ("render app -s templates/a.yaml", "`waybill template` has it"),
         ("apply app -k overlay", "kustomize build"),
-        ("upgrade app shop --cleanup-on-fail", "--rollback-on-failure"),
-        ("upgrade app shop --server-side=false", "always applies on the server"),
-        ("rollback app --cleanup-on-fail", "leave it out"),
     ] {
         sandbox.waybill(words).fails().stderr_has(advice);
     }

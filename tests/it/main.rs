@@ -7,6 +7,7 @@ mod gitops;
 mod go_functions;
 mod go_includes;
 mod go_language;
+mod helm_flags;
 mod help;
 mod installed;
 mod jinja;

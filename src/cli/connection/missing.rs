@@ -43,9 +43,9 @@ async fn trace(client: &Client, connection: &Connection, owner: &ReleaseId) -> O
 
 /// The same name in another namespace, or a similar one in this.
 async fn other(client: &Client, owner: &ReleaseId) -> Option<String> {
-    let records = match StoredInventory::list(client, "").await {
+    let records = match StoredInventory::list(client, "", "").await {
         Ok(records) => records,
-        Err(_) => StoredInventory::list(client, owner.namespace()).await.ok()?,
+        Err(_) => StoredInventory::list(client, owner.namespace(), "").await.ok()?,
     };
     let others = || records.iter().flatten().map(|record| &record.owner).filter(|other| *other != owner);
     let namespaces = some_of(others().filter(|other| other.name() == owner.name()).map(ReleaseId::namespace));

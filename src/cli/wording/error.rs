@@ -104,6 +104,7 @@ fn help(advice: &Advice) -> String {
         Advice::RemoveFinalizers => {
             "see what their controller is waiting for, or pass --remove-finalizers to skip its cleanup"
         }
+        Advice::DeployFirst => "apply it or roll it back first",
         Advice::Upgrade => "use `waybill upgrade`",
     };
     help.into()

@@ -9,8 +9,23 @@ use serde_json::Value;
 
 use crate::syntax::yaml;
 
+/// How differences are shown.
+#[derive(Clone, Copy, Debug)]
+pub struct DiffOptions {
+    /// Whether the values of Secrets are shown.
+    pub show_secrets: bool,
+    /// How many unchanged lines stand around each change.
+    pub context: usize,
+}
+
+impl Default for DiffOptions {
+    fn default() -> Self {
+        Self { show_secrets: false, context: 3 }
+    }
+}
+
 /// The hunks of a unified diff. `None` is an object that does not exist.
-pub fn hunks(before: Option<Value>, after: Option<Value>) -> String {
+pub fn hunks(before: Option<Value>, after: Option<Value>, context: usize) -> String {
     let both = before.is_some() && after.is_some();
     let [before, after] = [before, after].map(|state| {
         state.map_or_else(String::new, |mut state| {
@@ -22,5 +37,5 @@ pub fn hunks(before: Option<Value>, after: Option<Value>) -> String {
     });
     // Past the timeout the diff is still right, only not the shortest.
     let diff = similar::TextDiff::configure().timeout(Duration::from_secs(2)).diff_lines(&before, &after);
-    diff.unified_diff().to_string()
+    diff.unified_diff().context_radius(context).to_string()
 }

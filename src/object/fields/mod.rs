@@ -1,5 +1,6 @@
 //! Field ownership: reading and rewriting an object's `managedFields`.
 
+mod handover;
 mod ignored_fields;
 mod marks;
 mod set;
@@ -10,6 +11,7 @@ mod whole;
 use serde_json::{Value, json};
 
 use crate::object::manifest::{ObjectId, ReleaseId, items, text};
+pub use handover::{giving_fields_to_helm, marking_for_helm};
 pub use ignored_fields::without_ignored_fields;
 pub use marks::{marked, marking};
 pub use set::present_in;

@@ -50,6 +50,20 @@ pub enum Cleanup {
     Failed,
 }
 
+impl Cleanup {
+    /// Every delete policy.
+    pub const ALL: [Self; 3] = [Self::BeforeCreation, Self::Succeeded, Self::Failed];
+
+    /// Its name in the annotation.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::BeforeCreation => "before-hook-creation",
+            Self::Succeeded => "hook-succeeded",
+            Self::Failed => "hook-failed",
+        }
+    }
+}
+
 impl Hook {
     /// The hook's `helm.sh/hook-weight`. Lower weights run first.
     pub fn weight(&self) -> i64 {
@@ -63,13 +77,8 @@ impl Hook {
 
     /// Whether the hook's delete policy includes `cleanup`.
     pub fn asks_for(&self, cleanup: Cleanup) -> bool {
-        let name = match cleanup {
-            Cleanup::BeforeCreation => "before-hook-creation",
-            Cleanup::Succeeded => "hook-succeeded",
-            Cleanup::Failed => "hook-failed",
-        };
         let policy = self.object.annotation("helm.sh/hook-delete-policy").unwrap_or("before-hook-creation");
-        policy.split(',').any(|entry| entry.trim().eq_ignore_ascii_case(name))
+        policy.split(',').any(|entry| entry.trim().eq_ignore_ascii_case(cleanup.name()))
     }
 
     /// Whether it belongs to installing or upgrading, and not only to a test, a rollback or an uninstall.

@@ -39,7 +39,7 @@ impl Executor<'_> {
 
     pub(super) async fn finish(&self, mut lock: Lock<'_>) -> Result<()> {
         let (writer, records) = (self.writer, self.records);
-        if self.plan.is_uninstall() {
+        if self.plan.is_uninstall() && !self.intent.policy.keep_history {
             // The inventory goes last, since it is how a repeated uninstall finds the rest.
             let generated =
                 async { if self.plan.keeps_generated { Ok(()) } else { records.generated.delete(writer).await } };

@@ -27,7 +27,15 @@ pub(super) fn plan(
     let hooks = hooks.filter(|id| !uninstall && !objects.contains(id));
     // While dropped objects remain, keep the old origin, or a later prune would escape the wrong-package guard.
     let earlier = before.filter(|_| uninstall || (doubted && !still_listed.is_empty()));
+    let mut labels = before.map(|before| before.labels.clone()).unwrap_or_default();
+    labels.extend(desired.helm_labels.iter().map(|(key, value)| (key.clone(), Some(value.clone()))));
+    for (key, value) in &intent.policy.labels {
+        if value.is_some() || labels.contains_key(key) {
+            labels.insert(key.clone(), value.clone());
+        }
+    }
     let after = Inventory {
+        labels,
         hooks: hooks.cloned().collect(),
         objects,
         claims: deletions.left_behind.clone(),
@@ -62,6 +70,7 @@ pub(super) fn plan(
         during.claims.insert(claim.id.clone());
         during.claim_uids.insert(claim.meta.uid.clone());
     }
-    let has_leftovers = after.all().count() + after.claims.len() > 0 || deletions.keeps_generated;
+    let has_leftovers =
+        after.all().count() + after.claims.len() > 0 || deletions.keeps_generated || intent.policy.keep_history;
     (during, (!uninstall || has_leftovers).then_some(after))
 }

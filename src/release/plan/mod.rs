@@ -19,6 +19,7 @@ use crate::cluster::Location;
 use crate::object::manifest::{Hook, ObjectId, Stage};
 use crate::release::intent::{Desired, Intent, Operation};
 use crate::release::observe::{DryRun, Observed};
+use crate::release::records::Revision;
 use crate::release::records::{Inventory, Status, StoredInventory};
 use crate::syntax::redact::Redactor;
 pub use guard::credential::{CredentialAction, CredentialChange};
@@ -66,6 +67,11 @@ pub struct Plan<'a> {
 }
 
 impl<'a> Plan<'a> {
+    /// The revision that the run records, if it records one.
+    pub(crate) fn revision(&self) -> Option<&'a Revision> {
+        self.desired.revision.as_ref()
+    }
+
     /// All steps, in order.
     pub(crate) fn steps(&self) -> impl Iterator<Item = &Step<'a>> {
         self.early_creates.iter().chain(self.stages.iter().flatten())

@@ -1,5 +1,7 @@
 //! Helm's records of a release.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, Result, anyhow};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
@@ -49,6 +51,22 @@ impl HelmRecords {
     /// Whether `helm uninstall` would delete anything.
     pub fn is_live(&self) -> bool {
         self.active.last().is_some_and(|latest| label(latest, "status") != "uninstalled")
+    }
+
+    /// The metadata of the newest record.
+    pub fn latest(&self) -> Option<&Meta> {
+        self.active.last()
+    }
+
+    /// The labels that the user gave the release.
+    pub fn labels(&self) -> BTreeMap<String, String> {
+        let all = self.latest().map(|latest| latest.labels.clone()).unwrap_or_default();
+        all.into_iter().filter(|(key, _)| !super::is_reserved_label(key)).collect()
+    }
+
+    /// Deletes the records of a release that Helm no longer manages, whose names new records need.
+    pub async fn delete_all(&self, writer: &Writer<'_>) -> Result<()> {
+        erase(writer, "secrets", self.retired.iter().chain(&self.active)).await
     }
 
     /// The uid of the newest record, which changes with every install, upgrade and rollback.

@@ -1,13 +1,13 @@
 //! The list of a release's objects, and its stored form. See docs/formats.md.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::object::manifest::{MANAGED_BY_LABEL, ObjectId, ReleaseId, text};
+use crate::object::manifest::{MANAGED_BY_LABEL, Meta, ObjectId, ReleaseId, text};
 
 const FORMAT: u32 = 1;
 /// The keys whose values grow with the release.
@@ -82,6 +82,8 @@ pub struct Inventory {
     pub origin: Origin,
     /// How the last run ended.
     pub status: Status,
+    /// The user's labels, which are the ConfigMap's own. `None` removes one that is stored.
+    pub labels: BTreeMap<String, Option<String>>,
 }
 
 impl Inventory {
@@ -95,7 +97,7 @@ impl Inventory {
         let joined = |parts: BTreeSet<String>| Vec::from_iter(parts).join(",");
         let lines = |all: &BTreeSet<String>| all.iter().flat_map(|line| [line, "\n"]).collect::<String>();
         let elsewhere = self.all().map(|id| &id.namespace).filter(|ns| !ns.is_empty() && *ns != owner.namespace());
-        json!({
+        let mut config_map = json!({
             "apiVersion": "v1",
             "kind": "ConfigMap",
             "metadata": {
@@ -129,7 +131,9 @@ impl Inventory {
                 "restarts": encode_ids(&self.restarts),
                 "seals": lines(&self.seals),
             },
-        })
+        });
+        self.labels.iter().for_each(|(key, value)| config_map["metadata"]["labels"][key] = json!(value));
+        config_map
     }
 
     pub(super) fn decode(config_map: &Value) -> Result<Self> {
@@ -149,6 +153,9 @@ impl Inventory {
             revision: text(&data["revision"]).parse().ok().context("its \"revision\" key is not a number")?,
             restarts: decode_ids(data, "restarts")?,
             seals: text(&data["seals"]).lines().map(String::from).collect(),
+            labels: (Meta::of(config_map).labels.into_iter())
+                .filter_map(|(key, value)| (!is_reserved_label(&key)).then_some((key, Some(value))))
+                .collect(),
             adopting: data["adopting"].as_str().filter(|uid| !uid.is_empty()).map(String::from),
             origin: Origin {
                 chart: text(&data["chart"]).into(),
@@ -159,6 +166,13 @@ impl Inventory {
             status: Status::deserialize(&data["status"]).ok().context("its \"status\" key is not a status")?,
         })
     }
+}
+
+/// Whether waybill or Helm sets this label on its records, so that a user cannot.
+pub fn is_reserved_label(key: &str) -> bool {
+    ["name", "owner", "status", "version", "createdAt", "modifiedAt", MANAGED_BY_LABEL].contains(&key)
+        || key.starts_with("waybill.dev/")
+        || key.starts_with("applyset.kubernetes.io/")
 }
 
 fn encode_ids(ids: &BTreeSet<ObjectId>) -> String {
@@ -198,7 +212,7 @@ mod tests {
             let origin = Origin { chart, has_values, ..Origin::default() };
             let (hooks, restarts, seals) = (objects.clone(), dropped.clone(), ["a+b/".into()].into());
             let (status, adopting) = (Status::Failed, has_values.then(|| "uid".into()));
-            let inventory = Inventory { claim_uids: ["a-1".into()].into(), claims: hooks.clone(), hooks, revision: 3, objects, restarts, seals, dropped, adopting, origin, status };
+            let inventory = Inventory { labels: [("team".into(), Some("a".into()))].into(), claim_uids: ["a-1".into()].into(), claims: hooks.clone(), hooks, revision: 3, objects, restarts, seals, dropped, adopting, origin, status };
             let stored = inventory.encode(&ReleaseId::new("demo", "shop").unwrap());
             prop_assert_eq!(Inventory::decode(&stored).unwrap(), inventory);
         }

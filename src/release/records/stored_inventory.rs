@@ -47,13 +47,20 @@ impl StoredInventory {
     }
 
     /// Reads the inventories in a namespace, or in all if it is empty. One that is damaged hides no other.
-    pub async fn list(client: &Client, namespace: &str) -> Result<Vec<Result<Self>>> {
+    /// `labels` is a label selector, or empty.
+    pub async fn list(client: &Client, namespace: &str, labels: &str) -> Result<Vec<Result<Self>>> {
         let identify = |stored: Value| {
             let name = text(&stored["metadata"]["name"]).strip_prefix("waybill-")?;
             let owner = ReleaseId::new(name, text(&stored["metadata"]["namespace"])).ok()?;
             Some((owner, stored))
         };
-        let listed = client.scan(&Collection::core("configmaps", namespace), RELEASE_LABEL, identify).await;
+        let listed = client
+            .scan(
+                &Collection::core("configmaps", namespace),
+                format!("{RELEASE_LABEL},{labels}").trim_end_matches(','),
+                identify,
+            )
+            .await;
         let complete = async |(owner, stored)| Self::complete(client, &owner, stored).await.transpose();
         Ok(concurrently(listed.context("listing releases")?, complete).await.into_iter().flatten().collect())
     }

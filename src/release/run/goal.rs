@@ -135,6 +135,7 @@ impl Run<'_> {
         Ok(Desired {
             imported,
             adopting,
+            helm_labels: records.helm.labels(),
             ..Desired::of(Revision { number, description: "Adopted from Helm".into(), ..running }, None)
         })
     }

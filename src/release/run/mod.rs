@@ -4,6 +4,7 @@
 //! the code calls `record`, is the ConfigMap that lists the release's objects and carries that lock.
 
 mod digest_key;
+mod eject;
 mod failure;
 mod goal;
 mod package;
@@ -13,6 +14,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 pub use digest_key::stamp_for_cluster;
+pub use eject::{Ejected, eject};
 pub use failure::{Aftermath, RunFailure, Undone};
 pub use goal::{Goal, ManagedByHelm};
 pub use package::{PackageOptions, Reuse};
@@ -160,7 +162,7 @@ impl Run<'_> {
             let (catalog, records) = (catalog?, records?);
             let record = records.record.as_ref();
             if let Some(holder) = record.and_then(|record| record.holder(client)) {
-                self.await_lock(holder, deadline).await?;
+                await_lock(self.session, self.owner, holder, deadline).await?;
                 continue;
             }
             let desired = match self.desired(&catalog, &records).await {
@@ -212,19 +214,6 @@ impl Run<'_> {
         }
     }
 
-    async fn await_lock(&self, holder: &str, deadline: Instant) -> Result<()> {
-        let Session { client, report, .. } = *self.session;
-        let awaited = Awaited::Lock(self.owner.name(), holder);
-        report.progress(Progress::Waiting(awaited));
-        while Instant::now() < deadline {
-            sleep(Duration::from_millis(250)).await;
-            if StoredInventory::read(client, self.owner).await?.is_none_or(|record| record.holder(client).is_none()) {
-                return Ok(());
-            }
-        }
-        bail!("timed out waiting for {awaited}\nNothing was changed.")
-    }
-
     /// Waits until desired objects that are terminating are gone, and returns whether there were any. The server would
     /// accept an apply to such an object, and then delete it all the same.
     async fn await_terminating(&self, observed: &Observed<'_>, deadline: Instant) -> Result<bool> {
@@ -245,4 +234,17 @@ impl Run<'_> {
 async fn has_moved(client: &Client, owner: &ReleaseId, seen: Option<&StoredInventory>) -> bool {
     let version = |record: Option<&StoredInventory>| record.and_then(|record| record.version.clone());
     StoredInventory::read(client, owner).await.is_ok_and(|now| version(now.as_ref()) != version(seen))
+}
+
+async fn await_lock(session: &Session<'_>, owner: &ReleaseId, holder: &str, deadline: Instant) -> Result<()> {
+    let Session { client, report, .. } = *session;
+    let awaited = Awaited::Lock(owner.name(), holder);
+    report.progress(Progress::Waiting(awaited));
+    while Instant::now() < deadline {
+        sleep(Duration::from_millis(250)).await;
+        if StoredInventory::read(client, owner).await?.is_none_or(|record| record.holder(client).is_none()) {
+            return Ok(());
+        }
+    }
+    bail!("timed out waiting for {awaited}\nNothing was changed.")
 }

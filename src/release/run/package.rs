@@ -15,6 +15,7 @@ use crate::release::generated::{self, Inputs, Previous, Settled};
 use crate::release::intent::{Desired, Operation};
 use crate::release::lookups;
 use crate::release::progress::Progress;
+use crate::release::records::Status;
 use crate::release::records::{Basis, NotFound, Origin, Records, Revision, RevisionStatus};
 
 /// How a package relates to the release so far.
@@ -51,7 +52,9 @@ impl Run<'_> {
         options: PackageOptions,
     ) -> Result<Desired> {
         let (client, history, release) = (self.session.client, &records.history, self.owner.name());
-        let (previous, succeeded, exists) = match history.latest() {
+        // The history that an uninstall kept is only for a rollback.
+        let is_uninstalled = records.record.iter().any(|record| record.inventory.status == Status::Uninstalled);
+        let (previous, succeeded, exists) = match history.latest().filter(|_| !is_uninstalled) {
             _ if records.helm.is_live() => {
                 (self.adopted(catalog, records, !options.skip_crds).await?.revision, true, true)
             }
@@ -68,12 +71,13 @@ impl Run<'_> {
         );
 
         // Reuse the last deployed values, since those of a failed run may be why it failed.
-        let deployed = match history.last_deployed().filter(|_| !succeeded && options.reuse != Reuse::Never) {
-            Some(deployed) => Some(history.load(client, deployed.number).await?),
-            None => None,
-        };
+        let deployed =
+            match history.last_deployed().filter(|_| !is_uninstalled && !succeeded && options.reuse != Reuse::Never) {
+                Some(deployed) => Some(history.load(client, deployed.number).await?),
+                None => None,
+            };
         let loaded = options.applied_to(loaded, deployed.as_ref().or(previous.as_ref()));
-        let number = previous.as_ref().map_or(1, |previous| previous.number + 1);
+        let number = previous.as_ref().map_or(history.next_number(), |previous| previous.number + 1);
         let context = Context {
             is_upgrade: exists,
             revision: number,

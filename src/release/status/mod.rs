@@ -19,7 +19,7 @@ use crate::words::some_of;
 const EVENTS: usize = 20;
 
 /// What the cluster shows of a release.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Findings {
     /// Each object of the set.
     pub objects: Vec<ObjectStatus>,

@@ -15,7 +15,7 @@ const UPGRADE: &str = "apply app two --prune";
 const UNINSTALL: &str = "uninstall app --with-crds";
 
 /// Lets `allowed` writes through, and kills the run at the next. Returns false if the run ended before that.
-fn kill_after(cluster: &Cluster, words: &str, allowed: usize) -> bool {
+pub fn kill_after(cluster: &Cluster, words: &str, allowed: usize) -> bool {
     let writes = Arc::new(AtomicUsize::new(0));
     let counter = writes.clone();
     let proxy = cluster.proxy(move |call| {
