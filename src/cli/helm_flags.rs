@@ -3,7 +3,6 @@
 use anyhow::anyhow;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 
-const IN_KUBECONFIG: &str = "put the setting in a kubeconfig, and pass that with --kubeconfig";
 const SIGNATURES: &str = "check or sign the archive with Helm or cosign, and give waybill the file";
 
 // For the commands that write a set. waybill applies on the server and falls back by itself, rendered values always
@@ -89,10 +88,6 @@ fn for_flag(command: &str, flag: &str) -> Option<&'static str> {
         (_, "--verify" | "--keyring" | "--prov" | "--sign") => SIGNATURES,
         (_, "--enable-dns") => "pass addresses as values: templates cannot reach DNS",
         (_, "--render-subchart-notes") => "read a subchart's NOTES.txt in the chart: only the parent's notes are kept",
-        (_, "--kube-token" | "--kube-apiserver" | "--kube-ca-file" | "--kube-as-user" | "--kube-as-group") => {
-            IN_KUBECONFIG
-        }
-        (_, "--kube-insecure-skip-tls-verify" | "--kube-tls-server-name") => IN_KUBECONFIG,
         _ => return None,
     })
 }

@@ -16,7 +16,8 @@ use serde::de::DeserializeOwned;
 use tokio::sync::Semaphore;
 
 use super::credentials::Credentials;
-use super::{ApiError, Target, transport};
+use super::transport::Transport;
+use super::{ApiError, Target};
 use crate::retry::{backoff, jittered, retry};
 use crate::syntax::redact::Redactor;
 
@@ -62,8 +63,8 @@ pub struct Client {
 
 /// What all releases on a client share.
 pub(super) struct Connection {
-    http: kube::Client,
-    credentials: Option<Credentials>,
+    transport: Transport,
+    credentials: Credentials,
     server: String,
     slots: Semaphore,
     pub watches: Semaphore,
@@ -72,15 +73,16 @@ pub(super) struct Connection {
 }
 
 impl Client {
-    /// Reads the kubeconfig. Nothing is sent yet.
+    /// Reads the kubeconfig, and gets its credentials. Nothing is sent to the cluster yet.
     pub async fn new(target: &Target) -> anyhow::Result<Self> {
-        let mut config = target.load().await?;
-        let credentials = Credentials::take_from(&mut config.auth_info).context(NO_CREDENTIALS)?;
+        let (mut config, entry) = target.load()?;
+        let credentials = Credentials::take_from(&mut config.auth_info, entry).await.context(NO_CREDENTIALS)?;
         let authority = config.cluster_url.authority().map_or("", |authority| authority.as_str());
+        let server = authority.rsplit('@').next().unwrap_or_default().to_owned();
         Ok(Self::on(Rc::new(Connection {
-            http: transport::open(&config)?,
+            transport: Transport::new(config, credentials.latest().await.certificate)?,
             credentials,
-            server: authority.rsplit('@').next().unwrap_or_default().to_owned(),
+            server,
             slots: Semaphore::new(IN_FLIGHT),
             watches: Semaphore::new(WATCHES),
             clock: Cell::new(None),
@@ -98,7 +100,7 @@ impl Client {
 
     /// The namespace of the kubeconfig's context.
     pub fn default_namespace(&self) -> &str {
-        self.shared.http.default_namespace()
+        &self.shared.transport.config.default_namespace
     }
 
     /// The server's time, up to a second behind. Machines that share a lock need not agree on their own clocks.
@@ -140,14 +142,12 @@ impl Client {
         serde_json::from_slice(&body).map_err(|error| self.unreadable(&error))
     }
 
-    /// Returns a successful response with its body unread. Only a token that was rejected earns a second attempt.
+    /// Returns a successful response with its body unread. Only a rejected credential earns a second attempt.
     pub(super) async fn open(&self, request: &Request) -> Result<Response<Body>, ApiError> {
         let sent = Instant::now();
-        match (self.send(request).await, &self.shared.credentials) {
-            (Err(error), Some(credentials)) if error.code == 401 && credentials.reject(sent).await => {
-                self.send(request).await
-            }
-            (outcome, _) => outcome,
+        match self.send(request).await {
+            Err(error) if error.code == 401 && self.shared.credentials.reject(sent).await => self.send(request).await,
+            outcome => outcome,
         }
     }
 
@@ -157,9 +157,10 @@ impl Client {
             .uri(&request.path)
             .header(header::ACCEPT, request.accept)
             .header(header::USER_AGENT, concat!("waybill/", env!("CARGO_PKG_VERSION")));
-        if let Some(credentials) = &self.shared.credentials {
-            let token = credentials.header().await;
-            let token = token.map_err(|error| ApiError::local(format!("{NO_CREDENTIALS}: {error:#}")))?;
+        let unusable = |error: anyhow::Error| ApiError::local(format!("{NO_CREDENTIALS}: {error:#}"));
+        let credential = self.shared.credentials.valid().await.map_err(unusable)?;
+        let http = self.shared.transport.presenting(credential.certificate).map_err(unusable)?;
+        if let Some(token) = credential.header {
             builder = builder.header(header::AUTHORIZATION, token);
         }
         let built = match &request.body {
@@ -167,7 +168,7 @@ impl Client {
             None => builder.body(Body::empty()),
         };
         let built = built.map_err(|error| ApiError::local(format!("cannot form the request: {error}")))?;
-        let response = self.shared.http.send(built).await.map_err(|error| self.broken(&error))?;
+        let response = http.send(built).await.map_err(|error| self.broken(&error))?;
         self.note(response.headers());
         if response.status().is_success() {
             return Ok(response);

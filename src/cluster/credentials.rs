@@ -1,122 +1,148 @@
-//! The bearer token, and its renewal.
+//! The bearer token and the client certificate, and their renewal.
 //!
 //! Left to kube, a plugin would run several times at the start, and for each request in its token's last minute.
 
+use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::{Context, Result};
-use base64::prelude::{BASE64_STANDARD, Engine};
+use anyhow::{Context, Result, ensure};
 use http::HeaderValue;
 use jiff::{SignedDuration, Timestamp};
 use kube::config::{AuthInfo, ExecConfig};
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
+use super::oidc::Oidc;
 use super::plugin;
+use super::tls::{self, ClientCertificate};
+use super::user_entry::UserEntry;
 use crate::object::manifest::text;
 
 /// How long a token from a file is used before the file is read again.
 const FILE_LIFETIME: SignedDuration = SignedDuration::from_mins(1);
 
-/// A token, and where the next one comes from.
+/// A credential, and where the next one comes from.
 pub(super) struct Credentials {
-    source: Option<Source>,
-    token: Mutex<Token>,
+    source: Option<Arc<Source>>,
+    current: Mutex<Credential>,
 }
 
-#[derive(Clone)]
 enum Source {
     File(String),
+    Oidc(Oidc),
     Plugin(Box<ExecConfig>),
 }
 
-struct Token {
-    header: HeaderValue,
+/// What a request shows to the server.
+#[derive(Clone)]
+pub(super) struct Credential {
+    /// The value of the `Authorization` header.
+    pub header: Option<HeaderValue>,
+    pub certificate: Option<ClientCertificate>,
     obtained: Instant,
     expires: Timestamp,
 }
 
 impl Credentials {
-    /// Takes the token out of `user`, and puts a plugin's client certificate in. kube handles all other authentication.
-    pub fn take_from(user: &mut AuthInfo) -> Result<Option<Self>> {
-        let inline = text(&json!(user)["token"]).to_owned();
-        let (file, plugin) = (user.token_file.take().filter(|path| !path.is_empty()), user.exec.take());
-        user.token = None;
-        let has_other_way = user.auth_provider.is_some()
-            || user.username.is_some()
-            || user.client_certificate.is_some()
-            || user.client_certificate_data.is_some();
+    /// Takes the credentials out of `user`. Only a password and the `gcp` provider are left for kube to handle.
+    pub async fn take_from(user: &mut AuthInfo, entry: Option<UserEntry>) -> Result<Self> {
+        let settings = json!(user);
+        let [inline, file, username] = ["token", "tokenFile", "username"].map(|key| text(&settings[key]));
+        let has_token = !inline.is_empty() || !file.is_empty();
+        ensure!(!has_token || username.is_empty(), "there is both a token and a username, which exclude each other");
+        let certificate = client_certificate(&settings)?;
+        (user.token, user.token_file) = (None, None);
+        let oidc = user.auth_provider.take_if(|provider| has_token || provider.name == "oidc");
 
-        let (source, token) = match (file.map(Source::File), plugin) {
-            _ if user.auth_provider.is_some() => return Ok(None),
-            (Some(file), _) => match file.fetch() {
-                Err(_) if !inline.is_empty() => (Some(file), Token::new(&inline, Timestamp::MAX)?),
-                token => (Some(file), token?),
-            },
-            _ if !inline.is_empty() => (None, Token::new(&inline, Timestamp::MAX)?),
-            (_, Some(plugin)) if !has_other_way => {
-                let status = plugin::run(&plugin)?;
-                let pem = |key: &str| {
-                    status[key].as_str().filter(|pem| !pem.is_empty()).map(|pem| BASE64_STANDARD.encode(pem))
-                };
-                user.client_certificate_data = pem("clientCertificateData");
-                user.client_key_data = pem("clientKeyData").map(Into::into);
-                if text(&status["token"]).is_empty() {
-                    return Ok(None);
-                }
-                (Some(Source::Plugin(plugin.into())), Token::issued(&status)?)
-            }
-            _ => return Ok(None),
+        let source = match (oidc.zip(entry), user.exec.take()) {
+            _ if !file.is_empty() => Some(Source::File(file.into())),
+            _ if has_token || !username.is_empty() || user.auth_provider.is_some() => None,
+            (Some((provider, entry)), _) => Some(Source::Oidc(Oidc { settings: json!(provider.config), entry })),
+            (_, plugin) => plugin.filter(|_| certificate.is_none()).map(|plugin| Source::Plugin(plugin.into())),
         };
-        Ok(Some(Self { source, token: Mutex::new(token) }))
+        let source = source.map(Arc::new);
+        let mut current = match &source {
+            Some(source) => match source.fetch().await {
+                Err(_) if !inline.is_empty() => Credential::new(inline, Timestamp::MAX)?,
+                fetched => fetched?,
+            },
+            None => Credential::new(inline, Timestamp::MAX)?,
+        };
+        current.certificate = current.certificate.or(certificate);
+        Ok(Self { source, current: Mutex::new(current) })
     }
 
-    /// The value of the `Authorization` header.
-    pub async fn header(&self) -> Result<HeaderValue> {
-        let mut token = self.token.lock().await;
-        if let Some(source) = self.source.as_ref().filter(|_| token.expires <= Timestamp::now()) {
-            let owned = source.clone();
-            match (tokio::task::spawn_blocking(move || owned.fetch()).await?, source) {
+    /// The credential that was obtained last, even if it has expired since.
+    pub async fn latest(&self) -> Credential {
+        self.current.lock().await.clone()
+    }
+
+    /// The credential to send now.
+    pub async fn valid(&self) -> Result<Credential> {
+        let mut current = self.current.lock().await;
+        if let Some(source) = self.source.as_ref().filter(|_| current.expires <= Timestamp::now()) {
+            match (source.fetch().await, &**source) {
                 // A file may be removed once it has been read.
-                (Err(_), Source::File(_)) => token.expires = Timestamp::now() + FILE_LIFETIME,
-                (fresh, _) => *token = fresh?,
+                (Err(_), Source::File(_)) => current.expires = Timestamp::now() + FILE_LIFETIME,
+                (fresh, Source::Plugin(_)) => *current = fresh?,
+                (fresh, _) => *current = Credential { certificate: current.certificate.clone(), ..fresh? },
             }
         }
-        Ok(token.header.clone())
+        Ok(current.clone())
     }
 
-    /// Expires the token of a request that was `sent` and rejected. Returns whether a new token can be fetched.
+    /// Expires the credential of a request that was `sent` and rejected. Returns whether a new one can be fetched.
     pub async fn reject(&self, sent: Instant) -> bool {
-        let mut token = self.token.lock().await;
-        if token.obtained <= sent {
-            token.expires = Timestamp::MIN;
+        let mut current = self.current.lock().await;
+        if current.obtained <= sent {
+            current.expires = Timestamp::MIN;
         }
         self.source.is_some()
     }
 }
 
+fn client_certificate(user: &Value) -> Result<Option<ClientCertificate>> {
+    let load = |name: &str| tls::data_or_file(name, text(&user[format!("{name}-data")]), text(&user[name]));
+    let Some(chain) = load("client-certificate")? else { return Ok(None) };
+    let key = load("client-key")?.context("the client certificate has no key")?;
+    ClientCertificate::from_pem(&chain, &key).map(Some)
+}
+
 impl Source {
-    fn fetch(&self) -> Result<Token> {
-        match self {
-            Self::Plugin(plugin) => Token::issued(&plugin::run(plugin)?),
+    /// Runs on a thread of its own, which goes on if the request is dropped: a rotated refresh token must be saved.
+    async fn fetch(self: &Arc<Self>) -> Result<Credential> {
+        let source = self.clone();
+        let fetch = move || match &*source {
+            Self::Plugin(plugin) => Credential::issued(&plugin::run(plugin)?),
+            Self::Oidc(oidc) => oidc.id_token().and_then(|(token, expires)| Credential::new(&token, expires)),
             Self::File(path) => {
                 let token = std::fs::read_to_string(path).with_context(|| format!("cannot read {path}"))?;
-                Token::new(&token, Timestamp::now() + FILE_LIFETIME)
+                ensure!(!token.trim().is_empty(), "{path} holds no token");
+                Credential::new(&token, Timestamp::now() + FILE_LIFETIME)
             }
-        }
+        };
+        tokio::task::spawn_blocking(fetch).await?
     }
 }
 
-impl Token {
+impl Credential {
+    /// An empty token stands for none.
     fn new(token: &str, expires: Timestamp) -> Result<Self> {
         let header = HeaderValue::try_from(format!("Bearer {}", token.trim()));
         let mut header = header.ok().context("the token holds a line break or a control character")?;
         header.set_sensitive(true);
-        Ok(Self { header, obtained: Instant::now(), expires })
+        let header = (!token.is_empty()).then_some(header);
+        Ok(Self { header, certificate: None, obtained: Instant::now(), expires })
     }
 
-    /// The token in a plugin's answer. One without an expiry is used until the server rejects it.
+    /// The credential in a plugin's answer. One without an expiry is used until the server rejects it.
     fn issued(status: &Value) -> Result<Self> {
-        Self::new(text(&status["token"]), text(&status["expirationTimestamp"]).parse().unwrap_or(Timestamp::MAX))
+        let certificate = match ["clientCertificateData", "clientKeyData"].map(|key| text(&status[key])) {
+            ["", ""] => None,
+            [chain, key] => Some(ClientCertificate::from_pem(chain.as_bytes(), key.as_bytes())?),
+        };
+        let stated = text(&status["expirationTimestamp"]).parse().unwrap_or(Timestamp::MAX);
+        let expires = certificate.as_ref().map_or(stated, |certificate| certificate.expires.min(stated));
+        Ok(Self { certificate, ..Self::new(text(&status["token"]), expires)? })
     }
 }

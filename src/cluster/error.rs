@@ -69,7 +69,7 @@ impl ApiError {
     pub(super) fn from_response(head: &http::response::Parts, body: &[u8]) -> Self {
         let status: Value = serde_json::from_slice(body).unwrap_or_default();
         let message = match (head.status.as_u16(), status["message"].as_str()) {
-            (401, _) => "the cluster did not accept the kubeconfig's credentials".to_owned(),
+            (401, _) => "the cluster did not accept the credentials".to_owned(),
             // Older servers give no reason when an apply lacks the right to create.
             (403, Some(message)) if message.ends_with(" is forbidden: ") => {
                 format!("{message}the user cannot create resource {}", status["details"]["kind"])

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use kube::config::{ExecConfig, ExecInteractiveMode};
 use serde_json::{Value, json};
 
+use crate::object::manifest::text;
 use crate::syntax::yaml;
 
 /// The `status` of the plugin's ExecCredential.
@@ -39,6 +40,6 @@ pub(super) fn run(plugin: &ExecConfig) -> Result<Value> {
 
     let documents = yaml::read_json(program, &String::from_utf8_lossy(&output.stdout)).unwrap_or_default();
     let status = documents.first().map(|credential| credential["status"].clone());
-    let has_credential = |status: &Value| status["token"].is_string() || status["clientKeyData"].is_string();
+    let has_credential = |status: &Value| ["token", "clientKeyData"].iter().any(|key| !text(&status[key]).is_empty());
     status.filter(has_credential).with_context(|| format!("the plugin {program} printed no credential"))
 }

@@ -1,17 +1,16 @@
 //! The flags that choose a cluster and a namespace.
 
+mod access;
 mod missing;
 
-use std::path::PathBuf;
-
+use access::{Access, Program};
 use anyhow::Result;
 use clap::Args;
 pub(super) use missing::Missing;
 
-use crate::cluster::{Client, Target};
+use crate::cluster::Client;
 use crate::object::manifest::ReleaseId;
 use crate::release::records::NotFound;
-use crate::words::shell_word;
 
 #[derive(Args)]
 #[command(next_help_heading = "Cluster")]
@@ -19,21 +18,14 @@ pub(super) struct Connection {
     /// The release's namespace [default: the context's, or "default" without a cluster]
     #[arg(short, long, global = true, env = "HELM_NAMESPACE", hide_env = true)]
     namespace: Option<String>,
-    /// The kubeconfig to use, in place of KUBECONFIG and ~/.kube/config
-    #[arg(long, global = true, value_name = "FILE")]
-    kubeconfig: Option<PathBuf>,
-    /// The kubeconfig context to use
-    #[arg(long, global = true, value_name = "NAME", env = "HELM_KUBECONTEXT", hide_env = true)]
-    kube_context: Option<String>,
+    #[command(flatten)]
+    access: Access,
 }
 
 impl Connection {
     /// Runs `work` with a client. Offline commands never come here, so they pay for no runtime.
     pub fn with_client<T>(&self, work: impl AsyncFnOnce(&Client) -> Result<T>) -> Result<T> {
-        let target = Target {
-            kubeconfig: self.kubeconfig.clone(),
-            context: self.kube_context.clone().filter(|name| !name.is_empty()),
-        };
+        let target = self.access.target();
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let outcome = runtime.block_on(async { work(&Client::new(&target).await?).await });
         runtime.shutdown_background();
@@ -60,9 +52,9 @@ impl Connection {
         ReleaseId::new(name, self.namespace(client))
     }
 
-    /// A waybill command to suggest, which reaches the same cluster.
+    /// A waybill command to suggest, which reaches the same cluster as the same user.
     pub fn waybill(&self, words: &str) -> String {
-        format!("waybill {words}{}", self.flags("--kube-context"))
+        format!("waybill {words}{}", self.access.flags(Program::Waybill))
     }
 
     /// The same for a command on one release.
@@ -70,13 +62,53 @@ impl Connection {
         self.waybill(&format!("{command} {} -n {}", owner.name(), owner.namespace()))
     }
 
-    /// A kubectl command to suggest, which reaches the same cluster.
+    /// A kubectl command to suggest, which reaches the same cluster as the same user.
     pub fn kubectl(&self, words: &str) -> String {
-        format!("kubectl {words}{}", self.flags("--context"))
+        format!("kubectl {words}{}", self.access.flags(Program::Kubectl))
     }
 
-    fn flags(&self, context_flag: &str) -> String {
-        let file = self.kubeconfig.iter().map(|file| format!(" --kubeconfig {}", shell_word(&file.to_string_lossy())));
-        file.chain(self.kube_context.iter().map(|name| format!(" {context_flag} {}", shell_word(name)))).collect()
+    /// Helm's variables for the namespace and the connection, with the values in effect. They include the token.
+    #[cfg_attr(not(test), expect(dead_code))]
+    pub fn environment(&self) -> Vec<(&'static str, String)> {
+        let of_context = self.access.target().default_namespace().ok();
+        let mut variables = vec![("HELM_NAMESPACE", self.namespace_or(of_context.as_deref()).to_owned())];
+        variables.extend(self.access.variables());
+        variables
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::FromArgMatches;
+
+    use super::*;
+
+    #[test]
+    fn the_environment_holds_each_setting_and_the_contexts_namespace() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let config = "{contexts: [{name: a, context: {cluster: a, namespace: shop}}]}";
+        std::fs::write(&file, config).unwrap();
+        let path = file.path().to_str().unwrap();
+        let words = "--namespace= --kube-context a --kube-apiserver https://127.0.0.1:1 --kube-ca-file= --kube-token t \
+            --kube-tls-server-name api --kube-insecure-skip-tls-verify --kube-as-user ann --kube-as-group b \
+            --kube-as-group c";
+        let words = ["waybill", "--kubeconfig", path].into_iter().chain(words.split(' '));
+        let matches = Connection::augment_args(clap::Command::new("waybill")).get_matches_from(words);
+
+        let environment = Connection::from_arg_matches(&matches).unwrap().environment();
+
+        let expected = [
+            ("HELM_NAMESPACE", "shop"),
+            ("HELM_KUBECONTEXT", "a"),
+            ("HELM_KUBEAPISERVER", "https://127.0.0.1:1"),
+            ("HELM_KUBECAFILE", ""),
+            ("HELM_KUBETLS_SERVER_NAME", "api"),
+            ("HELM_KUBEASUSER", "ann"),
+            ("HELM_KUBEASGROUPS", "b,c"),
+            ("HELM_KUBETOKEN", "t"),
+            ("HELM_KUBEINSECURE_SKIP_TLS_VERIFY", "true"),
+            ("KUBECONFIG", path),
+        ];
+        assert_eq!(environment, expected.map(|(name, value)| (name, value.to_owned())));
     }
 }

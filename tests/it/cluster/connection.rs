@@ -18,10 +18,6 @@ fn one_error(run: Outcome) -> Outcome {
     run
 }
 
-fn kubeconfig(cluster: &Cluster) -> Value {
-    serde_json::from_str(&cluster.read(cluster.kubeconfig())).unwrap()
-}
-
 #[test]
 fn an_unreachable_cluster_is_one_error_that_names_it() {
     let sandbox = Sandbox::new();
@@ -37,7 +33,7 @@ fn an_unreachable_cluster_is_one_error_that_names_it() {
 fn a_rejected_token_is_one_error_that_does_not_quote_it() {
     let cluster = Cluster::new();
     cluster.write_objects("app.yaml", &[&config_map("a", "1"), &config_map("b", "1")]);
-    cluster.write("stale", kubeconfig(&cluster).with("users.0.user.token", "planted-token").to_string());
+    cluster.write("stale", cluster.config().with("users.0.user.token", "planted-token").to_string());
 
     for words in COMMANDS {
         one_error(cluster.waybill(words).env("KUBECONFIG", "stale").fails()).never_says("planted-token");
@@ -78,7 +74,7 @@ fn the_kubeconfig_flag_outranks_the_variable() {
 #[test]
 fn a_context_chooses_the_cluster_and_the_default_namespace() {
     let cluster = Cluster::new();
-    let mut config = kubeconfig(&cluster).with("contexts.0.context.namespace", cluster.namespace.as_str());
+    let mut config = cluster.config().with("contexts.0.context.namespace", cluster.namespace.as_str());
     let down = json!({"name": "down", "cluster": {"server": Sandbox::unreachable_server()}});
     config["clusters"].as_array_mut().unwrap().push(down);
     let down = json!({"name": "down", "context": {"cluster": "down", "user": "test"}});
@@ -99,7 +95,7 @@ fn a_context_chooses_the_cluster_and_the_default_namespace() {
 fn listed_kubeconfigs_merge_as_they_do_for_kubectl() {
     let cluster = Cluster::new();
     cluster.write("unset", "{apiVersion: v1, kind: Config, current-context: ''}");
-    cluster.write("real", kubeconfig(&cluster).with("contexts.0.context.namespace", "").to_string());
+    cluster.write("real", cluster.config().with("contexts.0.context.namespace", "").to_string());
 
     cluster.kubectl("get configmaps").env("KUBECONFIG", "missing:unset:real").succeeds();
     cluster.waybill("list").env("KUBECONFIG", "missing:unset:real").succeeds();
@@ -129,7 +125,7 @@ fn tunnel(server: &str) -> String {
 #[test]
 fn the_environments_proxy_spares_a_local_cluster_and_the_kubeconfigs_spares_none() {
     let cluster = Cluster::new();
-    let (config, closed) = (kubeconfig(&cluster), Sandbox::unreachable_server());
+    let (config, closed) = (cluster.config(), Sandbox::unreachable_server());
     cluster.waybill("list").env("HTTPS_PROXY", closed.replace("https", "http")).succeeds();
 
     let proxy = tunnel(config["clusters"][0]["cluster"]["server"].as_str().unwrap());

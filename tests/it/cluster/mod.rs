@@ -3,6 +3,7 @@
 mod adoption;
 mod apply;
 mod callers;
+mod certificates;
 mod charts;
 mod connection;
 mod convergence;
@@ -28,7 +29,9 @@ mod lock;
 mod made_claims;
 mod migration;
 mod mistakes;
+mod oidc;
 mod orphans;
+mod overrides;
 mod own_webhook;
 mod ownership;
 mod preflight;

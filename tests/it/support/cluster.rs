@@ -62,6 +62,16 @@ impl Cluster {
         format!("{}-{name}", self.namespace)
     }
 
+    /// The kubeconfig of the test's administrator. Its one cluster, user and context are named `test`.
+    pub fn config(&self) -> Value {
+        serde_json::from_str(&self.read(self.kubeconfig())).unwrap()
+    }
+
+    /// That administrator's token.
+    pub fn token(&self) -> String {
+        self.config()["users"][0]["user"]["token"].as_str().unwrap().into()
+    }
+
     /// Creates one more namespace, and returns its name.
     pub fn another_namespace(&self, name: &str) -> String {
         let name = self.unique(name);

@@ -2,10 +2,12 @@
 
 mod api;
 mod audit;
+pub mod certificates;
 mod cluster;
 mod crds;
 mod files;
 pub mod fixtures;
+mod gateway;
 mod proxy;
 pub mod registry;
 mod release;
@@ -20,6 +22,7 @@ use std::time::{Duration, Instant};
 
 pub use cluster::{Cluster, User};
 pub use files::{FileServer, Serving};
+pub use gateway::{Visit, serve};
 pub use proxy::{Call, Fault, Proxy};
 pub use run::{Command, Outcome, Running};
 pub use sandbox::Sandbox;

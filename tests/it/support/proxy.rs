@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::api::Api;
 use super::{Cluster, eventually};
@@ -77,10 +77,8 @@ impl Cluster {
     pub fn proxy(&self, policy: impl Fn(&mut Call) -> Fault + Send + Sync + 'static) -> Proxy {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let address = listener.local_addr().unwrap();
-        let config: Value = serde_json::from_str(&self.read(self.kubeconfig())).unwrap();
-        let token = config["users"][0]["user"]["token"].as_str().unwrap();
         let file = format!("proxy-{}", address.port());
-        let kubeconfig = self.write_kubeconfig(&file, &json!({"server": format!("http://{address}")}), token);
+        let kubeconfig = self.write_kubeconfig(&file, &json!({"server": format!("http://{address}")}), "");
         let proxy = Proxy { kubeconfig, writes_under_way: Arc::default(), faults: Arc::default() };
         let faults = proxy.faults.clone();
         let policy = move |call: &mut Call| {
@@ -88,18 +86,24 @@ impl Cluster {
             faults.fetch_add(usize::from(fault != Fault::None), Ordering::SeqCst);
             fault
         };
-        let shared = Arc::new((policy, proxy.writes_under_way.clone()));
+        let shared = Arc::new((policy, proxy.writes_under_way.clone(), self.token()));
         thread::spawn(move || {
             for socket in listener.incoming().flatten() {
                 let shared = shared.clone();
-                thread::spawn(move || relay(&socket, &shared.0, &shared.1));
+                thread::spawn(move || relay(&socket, &shared.0, &shared.1, &shared.2));
             }
         });
         proxy
     }
 }
 
-fn relay(mut socket: &TcpStream, policy: &dyn Fn(&mut Call) -> Fault, under_way: &AtomicUsize) -> io::Result<()> {
+/// Clients send no credentials without TLS, so it adds the `token` itself, as `kubectl proxy` does.
+fn relay(
+    mut socket: &TcpStream,
+    policy: &dyn Fn(&mut Call) -> Fault,
+    under_way: &AtomicUsize,
+    token: &str,
+) -> io::Result<()> {
     let mut reader = BufReader::new(socket);
     let head: Vec<_> = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
     let [method, path, _] = head.first().map_or("", String::as_str).split(' ').collect::<Vec<_>>()[..] else {
@@ -115,8 +119,9 @@ fn relay(mut socket: &TcpStream, policy: &dyn Fn(&mut Call) -> Fault, under_way:
     let fault = policy(&mut call);
     let response = matches!(fault, Fault::None | Fault::LostReply).then(|| {
         let mut request = ureq::http::Request::builder().method(method).uri(Api::shared().url(&call.path));
-        for name in ["authorization", "content-type"] {
-            request = header(name).into_iter().fold(request, |request, value| request.header(name, value));
+        request = request.header("authorization", format!("Bearer {token}"));
+        if let Some(media) = header("content-type") {
+            request = request.header("content-type", media);
         }
         Api::shared().agent.run(request.header("accept", &call.accept).body(body).unwrap())
     });
