@@ -34,6 +34,10 @@ pub enum Advice {
     ConfigureTls,
     /// Give a client certificate together with its key.
     GiveCertificateAndKey,
+    /// Export keys to a file, and name that as the keyring.
+    ExportKeys,
+    /// Export the secret key to a file, and name that as the keyring.
+    ExportSecretKey,
     /// Name a kubeconfig.
     NameKubeconfig,
     /// Name another kubeconfig, since this one has no contexts.

@@ -7,6 +7,7 @@ use clap::{Args, Subcommand};
 
 use super::fetching::{Paths, Reaching};
 use super::output;
+use super::verify::Verifying;
 use crate::package::chart::{self, Package};
 use crate::package::remote::{self, Vendoring};
 
@@ -31,8 +32,9 @@ enum Verb {
         /// The chart
         #[arg(default_value = ".")]
         chart: PathBuf,
-        #[arg(long, hide = true)]
-        max_col_width: Option<usize>,
+        /// Cut longer cells to this width; 0 cuts none
+        #[arg(long, value_name = "N", default_value = "0")]
+        max_col_width: usize,
     },
 }
 
@@ -45,6 +47,8 @@ struct Download {
     #[arg(long)]
     skip_refresh: bool,
     #[command(flatten)]
+    verifying: Verifying,
+    #[command(flatten)]
     reaching: Reaching,
 }
 
@@ -56,9 +60,10 @@ impl Dependency {
                 is_locked: matches!(self.verb, Verb::Build(_)),
                 refresh: !download.skip_refresh,
                 access: &download.reaching.access(),
+                keyring: download.verifying.keyring()?.as_ref(),
                 settings: &self.paths.settings()?,
             }),
-            Verb::List { chart, .. } => list(chart),
+            Verb::List { chart, max_col_width } => list(chart, *max_col_width),
         }
     }
 }
@@ -76,7 +81,7 @@ pub(super) fn vendor(vendoring: &Vendoring) -> Result<()> {
     Ok(())
 }
 
-fn list(chart: &Path) -> Result<()> {
+fn list(chart: &Path, max_width: usize) -> Result<()> {
     let package = Package::load(chart)?;
     output::warn_of(&package.warnings);
     let row = |wanted: &chart::Dependency| {
@@ -88,7 +93,15 @@ fn list(chart: &Path) -> Result<()> {
             (false, false) => "wrong version",
         };
         [wanted.name.clone(), wanted.version.clone(), remote::redact(&wanted.repository), status.into()]
+            .map(|cell| cut(cell, max_width))
     };
     let rows = package.metadata.dependencies.iter().map(row);
     output::print(&output::table(["NAME", "VERSION", "REPOSITORY", "STATUS"], rows))
+}
+
+fn cut(cell: String, max_width: usize) -> String {
+    if max_width == 0 || cell.chars().count() <= max_width {
+        return cell;
+    }
+    cell.chars().take(max_width.saturating_sub(3)).chain("...".chars()).take(max_width).collect()
 }

@@ -198,7 +198,7 @@ fn label(text: &str) -> Result<(String, Option<String>), String> {
     Ok((key.into(), (value != "null").then(|| value.into())))
 }
 
-fn duration(text: &str) -> Result<Duration, String> {
+pub(super) fn duration(text: &str) -> Result<Duration, String> {
     const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
     let parsed = if text == "0" { "0s" } else { text }.parse::<jiff::SignedDuration>().ok();
     let parsed = parsed.and_then(|duration| Duration::try_from(duration).ok());

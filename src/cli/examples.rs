@@ -27,6 +27,7 @@ pub(super) fn of(command: &str) -> &'static str {
         "init" => " my-operator",
         "lint" => " ./chart -f prod.yaml --kube-version 1.34",
         "package" => " ./chart --destination dist",
+        "verify" => " shop-1.2.0.tgz --keyring publishers.gpg",
         "pull" => " oci://registry.example.com/charts/shop --version 1.2.0 --untar",
         "push" => " shop-1.2.0.tgz oci://registry.example.com/charts",
         "show" => " values acme/shop",

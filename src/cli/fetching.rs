@@ -5,7 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::Args;
 
-use crate::package::remote::{self, Access, Archive, Reference, Settings};
+use super::output;
+use super::verify::{self, Verifying};
+use crate::package::provenance::Verified;
+use crate::package::remote::{self, Access, Archive, Provenance, Reference, Settings};
 use crate::package::source::File;
 
 #[derive(Args)]
@@ -19,6 +22,8 @@ pub(super) struct Fetching {
     /// Count prereleases too, unless --version is given
     #[arg(long, help_heading = "Fetching")]
     devel: bool,
+    #[command(flatten)]
+    verifying: Verifying,
     #[command(flatten)]
     pub reaching: Reaching,
     #[command(flatten)]
@@ -64,6 +69,16 @@ pub(super) struct Paths {
     /// The file of registry logins [default: Helm's]
     #[arg(long, global = true, display_order = 100, value_name = "FILE", help_heading = "Fetching")]
     registry_config: Option<PathBuf>,
+    /// The folder of downloaded archives [default: Helm's]
+    #[arg(long, global = true, display_order = 100, value_name = "FOLDER", help_heading = "Fetching")]
+    content_cache: Option<PathBuf>,
+}
+
+/// A remote chart.
+pub(super) struct Fetched {
+    pub archive: Archive,
+    pub provenance: Option<Provenance>,
+    pub verified: Option<Verified>,
 }
 
 impl Fetching {
@@ -71,15 +86,29 @@ impl Fetching {
         Reference::parse(chart, self.repo.as_deref())
     }
 
-    pub fn fetch(&self, reference: &Reference) -> Result<Archive> {
+    /// With `--verify` the provenance file is required. With only `wants_provenance`, a missing one is a warning.
+    pub fn fetch(&self, reference: &Reference, wants_provenance: bool) -> Result<Fetched> {
         let range = self.version.as_deref().filter(|range| !range.is_empty());
-        remote::block_on(reference.fetch(range, self.devel, &self.reaching.access(), &self.paths.settings()?))
+        let (keyring, settings) = (self.verifying.keyring()?, self.paths.settings()?);
+        remote::block_on(async {
+            let archive = reference.fetch(range, self.devel, &self.reaching.access(), &settings).await?;
+            let warn = |error: anyhow::Error| output::warn_of(&[format!("{error:#}")]);
+            let (provenance, verified) = match &keyring {
+                Some(keyring) => Some(archive.verify(keyring, &settings).await?).unzip(),
+                None if wants_provenance => (archive.provenance(&settings).await.map_err(warn).ok(), None),
+                None => (None, None),
+            };
+            Ok(Fetched { archive, provenance, verified })
+        })
     }
 
-    /// Nothing for a path on this machine, which costs at most one look at the disk.
+    /// The archive of a remote chart, or of a local one that had to be verified. Nothing for any other local path.
     pub fn fetch_unless_local(&self, chart: &Path) -> Result<Option<Archive>> {
         let reference = chart.to_str().and_then(|chart| self.reference(chart));
-        reference.filter(|reference| !reference.is_shadowed()).map(|reference| self.fetch(&reference)).transpose()
+        if let Some(reference) = reference.filter(|reference| !reference.is_shadowed()) {
+            return Ok(Some(self.fetch(&reference, false)?.archive));
+        }
+        self.verifying.keyring()?.map(|keyring| Archive::open(verify::read_verified(chart, &keyring)?.0)).transpose()
     }
 }
 
@@ -105,12 +134,18 @@ impl Reaching {
             insecure_skip_tls_verify: self.insecure_skip_tls_verify,
             plain_http: self.plain_http,
             pass_credentials: self.pass_credentials,
+            timeout: None,
         }
     }
 }
 
 impl Paths {
     pub fn settings(&self) -> Result<Settings> {
-        Settings::new(self.repository_config.clone(), self.repository_cache.clone(), self.registry_config.clone())
+        Settings::new(
+            self.repository_config.clone(),
+            self.repository_cache.clone(),
+            self.registry_config.clone(),
+            self.content_cache.clone(),
+        )
     }
 }

@@ -3,7 +3,6 @@
 use anyhow::anyhow;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 
-const SIGNATURES: &str = "check or sign the archive with Helm or cosign, and give waybill the file";
 
 // For the commands that write a set. waybill applies on the server and falls back by itself, rendered values always
 // win, and what a failed run created stays in the inventory until a prune or an undo removes it.
@@ -85,7 +84,6 @@ fn for_flag(command: &str, flag: &str) -> Option<&'static str> {
         (_, "--post-renderer" | "--post-renderer-args") => {
             "pipe the set through it: waybill render NAME CHART | PROGRAM | waybill apply NAME - --prune"
         }
-        (_, "--verify" | "--keyring" | "--prov" | "--sign") => SIGNATURES,
         (_, "--enable-dns") => "pass addresses as values: templates cannot reach DNS",
         (_, "--render-subchart-notes") => "read a subchart's NOTES.txt in the chart: only the parent's notes are kept",
         _ => return None,
@@ -97,7 +95,6 @@ fn for_command(words: &str) -> Option<&'static str> {
         "search hub" => "search Artifact Hub in a browser, add the chart's repository, and use `waybill search repo`",
         "create" => "`waybill init FOLDER` writes a starter package",
         "plugin" => "waybill runs no plugins, and has `waybill diff` built in",
-        "verify" => SIGNATURES,
         _ => return None,
     })
 }

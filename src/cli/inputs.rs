@@ -100,6 +100,7 @@ impl Inputs {
             is_locked: self.dependency_build,
             refresh: true,
             access,
+            keyring: None,
             settings,
         })?;
         Package::load(path)

@@ -43,6 +43,7 @@ mod status;
 mod template;
 mod test;
 mod uninstall;
+mod verify;
 mod version;
 mod wording;
 
@@ -100,6 +101,8 @@ enum Command {
     Lint(lint::Lint),
     /// Pack a chart's folder into a reproducible archive
     Package(package::Package),
+    /// Check that a chart's archive is signed by a trusted key
+    Verify(verify::Verify),
     /// Upload a chart's archive to an OCI registry
     Push(push::Push),
     /// Log in to an OCI registry, or out of it
@@ -170,6 +173,7 @@ fn run(Cli { command, connection, global }: Cli) -> Result<ExitCode> {
         Command::Test(test) => test.run(&connection),
         Command::Lint(lint) => lint.run(&connection),
         Command::Package(package) => package.run(),
+        Command::Verify(verify) => verify.run(),
         Command::Push(push) => push.run(),
         Command::Registry(registry) => registry.run(),
         Command::Adopt(adopt) => adopt.run(&connection),

@@ -7,6 +7,7 @@ use clap::Args;
 
 use super::fetching::{Paths, Reaching};
 use super::output;
+use crate::package::provenance;
 use crate::package::remote::{self, Archive, oci};
 use crate::package::source::File;
 
@@ -27,7 +28,7 @@ impl Push {
     pub(super) fn run(&self) -> Result<()> {
         ensure!(!self.archive.is_dir(), "{} is a folder\nhelp: run `waybill package` first", self.archive.display());
         let archive = Archive::open(File::read(&self.archive)?)?;
-        let provenance = self.archive.with_added_extension("prov");
+        let provenance = provenance::path_beside(&self.archive);
         let provenance = provenance.exists().then(|| File::read(&provenance)).transpose()?;
         let (access, settings) = (self.reaching.access(), self.paths.settings()?);
         let pushed = remote::block_on(oci::push(&archive, provenance.as_ref(), &self.remote, &access, &settings))?;

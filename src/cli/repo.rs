@@ -1,12 +1,14 @@
 //! `waybill repo`.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use clap::{Args, Subcommand};
 use futures::{StreamExt, stream};
 use serde_json::json;
 
+use super::deploy::duration;
 use super::fetching::{Paths, Reaching};
 use super::output::{self, Format};
 use crate::package::remote::{self, Repositories, Repository, Settings};
@@ -30,6 +32,8 @@ enum Verb {
     Update {
         /// The repositories [default: all]
         names: Vec<String>,
+        #[command(flatten)]
+        waiting: Waiting,
         #[arg(long, hide = true)]
         fail_on_repo_update_fail: bool,
     },
@@ -39,6 +43,9 @@ enum Verb {
         /// The format
         #[arg(short, long, value_name = "FORMAT", default_value = "text")]
         output: Format,
+        /// Leave out the table's heading
+        #[arg(long)]
+        no_headers: bool,
     },
     /// Remove repositories
     #[command(alias = "rm")]
@@ -64,10 +71,20 @@ struct Add {
     /// Read the password from standard input
     #[arg(long, conflicts_with = "password", requires = "username")]
     password_stdin: bool,
+    // Any repository whose index can be read is allowed.
     #[arg(long, hide = true)]
     allow_deprecated_repos: bool,
     #[command(flatten)]
+    waiting: Waiting,
+    #[command(flatten)]
     reaching: Reaching,
+}
+
+#[derive(Args)]
+struct Waiting {
+    /// How long the download of an index may take; 0 sets no limit [default: 15m, or 60s of silence]
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    timeout: Option<Duration>,
 }
 
 #[derive(Args)]
@@ -89,8 +106,8 @@ impl Repo {
     pub fn run(&self) -> Result<()> {
         match &self.verb {
             Verb::Add(add) => add.run(&self.paths.settings()?),
-            Verb::Update { names, .. } => update(names, &self.paths.settings()?),
-            Verb::List { output } => list(*output, &self.paths.settings()?),
+            Verb::Update { names, waiting, .. } => update(names, waiting.timeout, &self.paths.settings()?),
+            Verb::List { output, no_headers } => list(*output, *no_headers, &self.paths.settings()?),
             Verb::Remove { names } => remove(names, &self.paths.settings()?),
             Verb::Index(index) => index.run(),
         }
@@ -116,7 +133,7 @@ impl Add {
                 "the repository {name:?} already exists, with other settings\nhelp: pass --force-update to replace it"
             );
             added.set(&repository);
-            remote::block_on(repository.refresh(settings))
+            remote::block_on(repository.refresh(self.waiting.timeout, settings))
         })?;
         say(&repository, "added");
         Ok(())
@@ -133,11 +150,11 @@ impl Index {
     }
 }
 
-fn update(names: &[String], settings: &Settings) -> Result<()> {
+fn update(names: &[String], timeout: Option<Duration>, settings: &Settings) -> Result<()> {
     let added = Repositories::read(&settings.repository_config)?;
     let chosen = if names.is_empty() { added.all()? } else { named(&added, names)? };
     let refresh = async |repository: &Repository| {
-        let outcome = repository.refresh(settings).await;
+        let outcome = repository.refresh(timeout, settings).await;
         outcome.map(|()| say(repository, "updated")).inspect_err(output::error).is_err()
     };
     let failed = stream::iter(&chosen).map(refresh).buffer_unordered(8).filter(|failed| std::future::ready(*failed));
@@ -146,11 +163,12 @@ fn update(names: &[String], settings: &Settings) -> Result<()> {
     Ok(())
 }
 
-fn list(format: Format, settings: &Settings) -> Result<()> {
+fn list(format: Format, no_headers: bool, settings: &Settings) -> Result<()> {
     let added = Repositories::read(&settings.repository_config)?;
     let row = |repository: Repository| [repository.name.unwrap_or_default(), remote::redact(&repository.url)];
     let data: Vec<_> = added.iter().map(row).map(|[name, url]| json!({"name": name, "url": url})).collect();
-    format.print(&data, || output::table(["NAME", "URL"], added.iter().map(row)))
+    let table = output::table(["NAME", "URL"], added.iter().map(row));
+    format.print(&data, || table.split_inclusive('\n').skip(no_headers.into()).collect())
 }
 
 fn remove(names: &[String], settings: &Settings) -> Result<()> {

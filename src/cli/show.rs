@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 
 use super::fetching::Fetching;
@@ -10,7 +10,8 @@ use super::output;
 use crate::package::chart::Package;
 use crate::package::remote::Archive;
 use crate::package::source::File;
-use crate::syntax::yaml;
+use crate::package::values::Value;
+use crate::syntax::{jsonpath, yaml};
 
 #[derive(Args)]
 pub(super) struct Show {
@@ -18,6 +19,9 @@ pub(super) struct Show {
     part: Part,
     /// A folder, a .tgz, REPOSITORY/NAME, an oci:// reference or a URL
     chart: PathBuf,
+    /// Print only what this picks from the values, as in {.image.tag}
+    #[arg(long, value_name = "TEMPLATE")]
+    jsonpath: Option<String>,
     #[command(flatten)]
     fetching: Fetching,
 }
@@ -37,6 +41,10 @@ impl Show {
     pub fn run(&self) -> Result<()> {
         let (package, values) = self.load()?;
         output::warn_of(&package.warnings);
+        if let Some(template) = self.jsonpath.as_deref().filter(|template| !template.is_empty()) {
+            ensure!(self.part == Part::Values, "only `show values` takes --jsonpath");
+            return pick(template, package);
+        }
         let is_wanted = |part| self.part == part || self.part == Part::All;
         let mut text = String::new();
         if is_wanted(Part::Chart) {
@@ -68,6 +76,17 @@ impl Show {
         let values = VALUES.iter().find_map(|name| archive.files.iter().find(|file| &*file.path == *name)).cloned();
         Ok((Package::from_files(archive.files)?, values))
     }
+}
+
+/// As with Helm, a path that leads nowhere prints nothing and is no failure.
+fn pick(template: &str, package: Package) -> Result<()> {
+    let mut values = Value::from(package.defaults).to_json();
+    values.sort_all_objects();
+    let picked = jsonpath::Template::parse(template).context("invalid --jsonpath")?.fill(&values);
+    if picked.is_none() {
+        output::warn_of(&[format!("the values have nothing at {template}")]);
+    }
+    output::print(&picked.unwrap_or_default())
 }
 
 fn add_crds(package: &Package, text: &mut String) -> Result<()> {

@@ -2,6 +2,7 @@
 
 pub mod diagnostic;
 pub mod gotemplate;
+pub mod jsonpath;
 pub mod redact;
 pub mod semver;
 pub mod yaml;

@@ -14,6 +14,7 @@ mod jinja;
 mod layers;
 mod limits;
 mod lint;
+mod provenance;
 mod registries;
 mod render;
 mod repositories;

@@ -388,3 +388,84 @@ fn an_index_may_link_to_a_registry() {
     let url = serve(&sandbox, Serving::default()).url;
     sandbox.waybill(&format!("render r web --repo {url} --plain-http")).succeeds().stdout_has("1.2.0 small");
 }
+
+#[test]
+fn a_local_dependency_is_packed_though_its_own_are_not_built() {
+    let on = |name: &str| format!("- {{name: {name}, version: 1.x, repository: 'file://../{name}'}}\n");
+    let [helm, waybill] = [Sandbox::helm, Sandbox::waybill].map(|tool| {
+        let sandbox = Sandbox::new();
+        chart(&sandbox, "app", "1.0.0", &format!("dependencies:\n{}{}", on("db"), on("common")));
+        chart(&sandbox, "db", "1.0.0", &format!("dependencies:\n{}", on("common")));
+        sandbox
+            .write("common/Chart.yaml", "apiVersion: v2\nname: common\nversion: 1.0.0\ntype: library\n")
+            .write("common/templates/_name.tpl", "{{ define \"name\" }}shared{{ end }}")
+            .write("db/templates/b.yaml", "apiVersion: v1\nkind: Secret\nmetadata: {name: {{ include \"name\" . }}}\n");
+        let [_, built] = ["update", "build"].map(|verb| tool(&sandbox, &format!("dependency {verb} app")).succeeds());
+        assert!(!sandbox.path("db/charts").exists());
+        (tool(&sandbox, "template r app").succeeds().stdout_has("name: shared").stdout, built)
+    });
+    assert_eq!(waybill.0, helm.0);
+    waybill.1.stderr_has("db is packed without its dependency common");
+}
+
+#[test]
+fn jsonpath_picks_what_helm_picks() {
+    let sandbox = Sandbox::new();
+    chart(&sandbox, "web", "1.0.0", "");
+    sandbox
+        .write("web/values.yaml", "a: {z: 1, b-c: x, f: 1.50, none: null, l: [1, two, {k: v}]}\nx.y/z: true\ne: []\n");
+    let show = |tool: fn(&Sandbox, &str) -> Command, path| tool(&sandbox, "show values web --jsonpath").arg(path);
+    for path in [
+        "{.a}",
+        "{$}",
+        "<{.a.b-c}:{ .a.f }> {$.a.none}{\"}\\n\"}",
+        "{.a.l[*]} {.a.l[*].k} {.a.l[0]} {.a.l[-1].k}",
+        "{.x\\.y/z} {.a['z']} {.e[*]}",
+        "{.a.z}{.absent}",
+        "{.a.l[3]}",
+    ] {
+        assert_eq!(show(Sandbox::waybill, path).succeeds().stdout, show(Sandbox::helm, path).succeeds().stdout);
+    }
+    show(Sandbox::waybill, "{.absent}").succeeds().stderr_has("nothing at {.absent}");
+    for path in ["{..z}", "{.a.l[0:2]}", "{.a.l[?(@.k)]}", "{range .e[*]}{end}", "{.a"] {
+        show(Sandbox::waybill, path).fails().stderr_has("invalid --jsonpath");
+    }
+    sandbox.waybill("show chart web --jsonpath {.a}").fails().stderr_has("only `show values`");
+}
+
+#[test]
+fn tables_and_the_cache_follow_helms_flags() {
+    let sandbox = published();
+    let server = serve(&sandbox, Serving::default());
+    sandbox.waybill(&format!("repo add site {} --allow-deprecated-repos", server.url)).succeeds();
+    chart(
+        &sandbox,
+        "app",
+        "1.0.0",
+        &format!("dependencies: [{{name: web, version: ^1, repository: '{}'}}]", server.url),
+    );
+    for words in ["repo list --no-headers", "dependency list app --max-col-width 12"] {
+        let [helm, waybill] = [Sandbox::helm, Sandbox::waybill].map(|tool| tool(&sandbox, words).succeeds().stdout);
+        assert!(waybill.split_whitespace().eq(helm.split_whitespace()), "{waybill}\n{helm}");
+    }
+    let pull = |flags: &str| {
+        server.requests();
+        sandbox.waybill(&format!("pull site/web {flags}")).env("HELM_CONTENT_CACHE", "one").succeeds();
+        server.requests().len()
+    };
+    assert_eq!(["", "--content-cache two", "--content-cache two"].map(pull), [1, 1, 0]);
+}
+
+#[test]
+fn a_timeout_ends_the_wait_for_an_index() {
+    let sandbox = Sandbox::new();
+    let slow = Scripted::start(|_| {
+        std::thread::sleep(std::time::Duration::from_millis(500));
+        ("200 OK".into(), b"apiVersion: v1\nentries: {}\n".into())
+    });
+    let add = |timeout: &str| sandbox.waybill(&format!("repo add slow http://{} --timeout {timeout}", slow.host));
+    add("50ms").fails().stderr_has("timed out");
+    add("0s").succeeds();
+    add("2m").succeeds();
+    sandbox.waybill("repo update --timeout 50ms").fails().stderr_has("timed out");
+}

@@ -94,6 +94,10 @@ fn help(advice: &Advice) -> String {
         Advice::SaveLogin => "use `waybill registry login`",
         Advice::LogInTo(host) => return format!("run `waybill registry login {host}` as a user who has access"),
         Advice::ConfigureTls => "a private CA needs --ca-file, and a registry without TLS needs --plain-http",
+        Advice::ExportKeys => {
+            "write one with `gpg --export > FILE`, or `--export-secret-keys` to sign, and pass --keyring FILE"
+        }
+        Advice::ExportSecretKey => "run `gpg --export-secret-keys NAME > FILE`, and pass --keyring FILE",
         Advice::GiveCertificateAndKey => "pass both --cert-file and --key-file",
         Advice::NameKubeconfig => "name one with --kubeconfig or KUBECONFIG",
         Advice::NameKubeconfigWithContexts => "it has no contexts; name another with --kubeconfig",

@@ -11,7 +11,7 @@ mod resolve;
 use anyhow::{Result, ensure};
 pub use dependency::Dependency;
 pub use metadata::Metadata;
-pub use pack::Versions;
+pub use pack::{Versions, pack_dependency};
 pub use resolve::Chart;
 
 use crate::advice::Advice;

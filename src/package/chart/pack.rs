@@ -6,8 +6,8 @@ use anyhow::{Context, Result, ensure};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
-use super::Package;
 use super::load::{describe_escapes, read_chart_folder};
+use super::{Metadata, Package};
 use crate::advice::Advice;
 use crate::package::source::{File, ReadLimit};
 use crate::package::values::Value;
@@ -29,6 +29,8 @@ pub struct Packed {
     pub file_name: String,
     /// Its content.
     pub bytes: Vec<u8>,
+    /// What its `Chart.yaml` says.
+    pub metadata: Metadata,
     /// What the user should know about what went in.
     pub warnings: Vec<String>,
 }
@@ -36,10 +38,11 @@ pub struct Packed {
 impl Versions {
     /// Packs a folder under these versions. The folder is not changed.
     pub fn pack(&self, folder: &Path) -> Result<Packed> {
-        self.pack_folder(folder).with_context(|| format!("cannot package {}", folder.display()))
+        let complete = |(packed, package)| check_complete(&package).map(|()| packed);
+        self.pack_folder(folder).and_then(complete).with_context(|| failed(folder))
     }
 
-    fn pack_folder(&self, folder: &Path) -> Result<Packed> {
+    fn pack_folder(&self, folder: &Path) -> Result<(Packed, Package)> {
         let found = read_chart_folder(folder, &ReadLimit::default())?;
         let (mut files, warnings) = (found.files, describe_escapes(found.escapes));
         // Tools that stream an archive expect the metadata first.
@@ -49,18 +52,11 @@ impl Versions {
         *chart = File::new("Chart.yaml", self.write_into(chart)?.into_bytes());
 
         let package = Package::from_files(files.clone())?;
-        package.check_dependencies()?;
         let name = package.name();
         let version = package.metadata.version.as_ref().context("Chart.yaml has no version")?;
-        for wanted in &package.metadata.dependencies {
-            ensure!(
-                wanted.version.is_empty() || package.subcharts.iter().any(|chart| wanted.is_met_by(&chart.metadata)),
-                Advice::UpdateDependencies
-                    .error(format!("charts/ holds no {} that fits {:?}", wanted.name, wanted.version))
-            );
-        }
         files.retain(|file| !is_archive_of(name, &file.path));
-        Ok(Packed { file_name: format!("{name}-{version}.tgz"), bytes: archive(name, &files)?, warnings })
+        let (file_name, bytes) = (format!("{name}-{version}.tgz"), archive(name, &files)?);
+        Ok((Packed { file_name, bytes, metadata: package.metadata.clone(), warnings }, package))
     }
 
     fn write_into(&self, chart: &File) -> Result<String> {
@@ -75,9 +71,39 @@ impl Versions {
     }
 }
 
+/// Packs another chart's `file://` dependency as it is. As in Helm, its own dependencies need not be built, since
+/// the parent often brings the same library chart.
+pub fn pack_dependency(folder: &Path) -> Result<Packed> {
+    let (mut packed, package) = Versions::default().pack_folder(folder).with_context(|| failed(folder))?;
+    let is_absent = |name: &&str| !package.subcharts.iter().any(|chart| chart.name() == *name);
+    for name in package.metadata.dependencies.iter().map(|wanted| wanted.name.as_str()).filter(is_absent) {
+        let (parent, folder) = (package.name(), folder.display());
+        packed
+            .warnings
+            .push(format!("{parent} is packed without its dependency {name}, which is not built in {folder}"));
+    }
+    Ok(packed)
+}
+
+fn check_complete(package: &Package) -> Result<()> {
+    package.check_dependencies()?;
+    for wanted in &package.metadata.dependencies {
+        ensure!(
+            wanted.version.is_empty() || package.subcharts.iter().any(|chart| wanted.is_met_by(&chart.metadata)),
+            Advice::UpdateDependencies
+                .error(format!("charts/ holds no {} that fits {:?}", wanted.name, wanted.version))
+        );
+    }
+    Ok(())
+}
+
+fn failed(folder: &Path) -> String {
+    format!("cannot package {}", folder.display())
+}
+
 /// Whether `path` is an archive of this chart. `package .` leaves one in the folder, and the next run must not pack it.
 fn is_archive_of(name: &str, path: &str) -> bool {
-    let version = || path.strip_prefix(name)?.strip_prefix('-')?.strip_suffix(".tgz");
+    let version = || path.trim_end_matches(".prov").strip_prefix(name)?.strip_prefix('-')?.strip_suffix(".tgz");
     version().is_some_and(|version| Version::parse(version).is_ok())
 }
 

@@ -1,6 +1,7 @@
 //! How to reach a server, and as whom.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 /// Credentials and TLS settings. It has no `Debug`, so that no message can show a password.
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -21,6 +22,8 @@ pub struct Access {
     pub plain_http: bool,
     /// Whether a repository's credentials also go to other hosts that its index names.
     pub pass_credentials: bool,
+    /// How long one request may take, in place of the usual limits. Zero sets no limit.
+    pub timeout: Option<Duration>,
 }
 
 impl Access {
@@ -37,6 +40,7 @@ impl Access {
             insecure_skip_tls_verify: self.insecure_skip_tls_verify || stored.insecure_skip_tls_verify,
             plain_http: self.plain_http,
             pass_credentials: self.pass_credentials || stored.pass_credentials,
+            timeout: self.timeout,
         }
     }
 }

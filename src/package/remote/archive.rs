@@ -2,9 +2,13 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use reqwest::Url;
 
+use super::http::Server;
+use super::origin::Origin;
 use super::redact;
 use crate::package::chart::Metadata;
 use crate::package::source::{self, File, ReadLimit};
@@ -17,11 +21,18 @@ pub struct Archive {
     pub files: Vec<File>,
     /// What its `Chart.yaml` says.
     pub metadata: Metadata,
+    pub(super) origin: Option<Origin>,
 }
 
 impl Archive {
-    pub(super) fn new(origin: &str, bytes: Vec<u8>) -> Result<Self> {
-        Self::open(File::new(&redact(origin), bytes))
+    pub(super) fn new(address: &str, bytes: Vec<u8>) -> Result<Self> {
+        Self::open(File::new(&redact(address), bytes))
+    }
+
+    /// An archive that `server` has at `url`.
+    pub(super) fn served(server: Arc<Server>, url: Url, bytes: Vec<u8>) -> Result<Self> {
+        let archive = Self::new(url.as_str(), bytes)?;
+        Ok(Self { origin: Some(Origin::Server(server, url)), ..archive })
     }
 
     /// Unpacks it in memory.
@@ -31,7 +42,7 @@ impl Archive {
         let find = |path: &str| files.iter().find(|file| &*file.path == path);
         let chart = find("Chart.yaml").with_context(|| format!("{} has no Chart.yaml", packed.path))?;
         let metadata = Metadata::read(chart, find("requirements.yaml")).with_context(|| packed.path.to_string())?;
-        Ok(Self { packed, files, metadata })
+        Ok(Self { packed, files, metadata, origin: None })
     }
 
     /// The chart's name, which is never a path.

@@ -16,6 +16,7 @@ use super::{Access, Archive, Repositories, Repository, Settings, Wanted, oci, re
 use crate::advice::Advice;
 use crate::object::manifest::text;
 use crate::package::chart::{self, Metadata};
+use crate::package::provenance::Keyring;
 use crate::package::source::{File, write_atomically};
 use crate::package::values;
 
@@ -31,6 +32,8 @@ pub struct Vendoring<'a> {
     pub refresh: bool,
     /// The credentials and TLS settings from the command line.
     pub access: &'a Access,
+    /// The keys that must have signed each downloaded chart, if any.
+    pub keyring: Option<&'a Keyring>,
     /// Helm's paths.
     pub settings: &'a Settings,
 }
@@ -44,7 +47,7 @@ pub struct Vendored {
     pub removed: Vec<PathBuf>,
     /// The archives that neither `Chart.yaml` nor the lock file lists.
     pub unlisted: Vec<PathBuf>,
-    /// What was read from outside the chart's folder.
+    /// What was read from outside the chart's folder, and what `file://` dependencies lack.
     pub warnings: Vec<String>,
 }
 
@@ -123,7 +126,7 @@ impl Vendoring<'_> {
         let (version, archive) = if let Some(shelf) = shelves.get(repository.as_str()) {
             shelf.take(name, &wanted, self.settings).await?
         } else if let Some(path) = repository.strip_prefix("file://") {
-            let packed = chart::Versions::default().pack(&self.folder.join(path))?;
+            let packed = chart::pack_dependency(&self.folder.join(path))?;
             let target = self.folder.join(path).canonicalize()?;
             if !target.starts_with(self.folder.canonicalize()?) {
                 let warning = format!("the package reads outside itself: {name} comes from {}", target.display());
@@ -146,6 +149,10 @@ impl Vendoring<'_> {
             ensure!(present.iter().any(fits), "it names no repository, and charts/ holds no version that fits");
             return Ok((pin.clone(), None));
         };
+        // A `file://` dependency was packed just now, so nobody has signed it.
+        if let Some(keyring) = self.keyring.filter(|_| archive.origin.is_some()) {
+            archive.verify(keyring, self.settings).await?;
+        }
         Ok((Pin { version, ..pin.clone() }, Some(archive)))
     }
 

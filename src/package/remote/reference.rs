@@ -55,7 +55,8 @@ impl<'a> Reference<'a> {
                 let holds = |added: &Repository| url.starts_with(&format!("{}/", added.url.trim_end_matches('/')));
                 let stored = added()?.iter().find(holds).map(|repository| repository.access).unwrap_or_default();
                 let server = Server::new(url, access.or(stored))?;
-                return Archive::new(url, server.archive(&server.url).await?);
+                let (bytes, url) = (server.archive(&server.url).await?, server.url.clone());
+                return Archive::served(server.into(), url, bytes);
             }
             // Dropping the repository's name bypasses the cache, so its index is downloaded afresh.
             Self::InRepository(url, chart) => (Repository { name: None, ..added()?.at(url) }, chart),

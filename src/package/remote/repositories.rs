@@ -122,6 +122,7 @@ fn read_entry(entry: &Value) -> Option<Repository> {
         insecure_skip_tls_verify: entry["insecure_skip_tls_verify"] == true,
         plain_http: false,
         pass_credentials: entry["pass_credentials_all"] == true,
+        timeout: None,
     };
     Some(Repository { name: Some(text("name")?), url: text("url")?, access })
 }

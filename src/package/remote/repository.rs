@@ -2,6 +2,8 @@
 
 use std::fs;
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
@@ -33,8 +35,9 @@ impl Repository {
     }
 
     /// Downloads its index, and caches it if it is valid.
-    pub async fn refresh(&self, settings: &Settings) -> Result<()> {
-        self.open(&[], true, settings).await.map(drop)
+    pub async fn refresh(&self, timeout: Option<Duration>, settings: &Settings) -> Result<()> {
+        let access = Access { timeout, ..self.access.clone() };
+        Self { access, ..self.clone() }.open(&[], true, settings).await.map(drop)
     }
 
     /// The descriptions of all its charts, from the cache if they are there.
@@ -60,7 +63,7 @@ impl Repository {
             Some(file) => (read(&file)?, true),
             None => (self.download(&server, read, settings).await?, false),
         };
-        Ok(OpenIndex { server, index, is_cached })
+        Ok(OpenIndex { server: server.into(), index, is_cached })
     }
 
     fn server(&self) -> Result<Server> {
@@ -94,7 +97,7 @@ impl Repository {
 
 /// A repository's index, read for some of its charts, and the server to download them from.
 pub(super) struct OpenIndex {
-    server: Server,
+    server: Arc<Server>,
     index: Index,
     is_cached: bool,
 }
@@ -135,6 +138,6 @@ impl OpenIndex {
                 bytes
             }
         };
-        Ok((entry.version.clone(), Archive::new(url.as_str(), bytes)?))
+        Ok((entry.version.clone(), Archive::served(self.server.clone(), url, bytes)?))
     }
 }

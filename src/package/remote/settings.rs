@@ -26,6 +26,7 @@ impl Settings {
         repository_config: Option<PathBuf>,
         repository_cache: Option<PathBuf>,
         registry_config: Option<PathBuf>,
+        content_cache: Option<PathBuf>,
     ) -> Result<Self> {
         let config = |file| Some(helm_home("CONFIG", ".config", "Library/Preferences")?.join(file));
         let cache = |folder| Some(helm_home("CACHE", ".cache", "Library/Caches")?.join(folder));
@@ -36,7 +37,7 @@ impl Settings {
             repository_config: choose(repository_config, "HELM_REPOSITORY_CONFIG", config("repositories.yaml"))?,
             repository_cache: choose(repository_cache, "HELM_REPOSITORY_CACHE", cache("repository"))?,
             registry_config: choose(registry_config, "HELM_REGISTRY_CONFIG", config("registry/config.json"))?,
-            cache: Cache::new(choose(None, "HELM_CONTENT_CACHE", cache("content"))?),
+            cache: Cache::new(choose(content_cache, "HELM_CONTENT_CACHE", cache("content"))?),
         })
     }
 }

@@ -23,10 +23,12 @@ pub(super) fn client(access: &Access) -> Result<Client> {
         .user_agent(concat!("waybill/", env!("CARGO_PKG_VERSION")))
         .redirect(redirect::Policy::none())
         .no_gzip()
-        .connect_timeout(SILENCE)
-        .read_timeout(SILENCE)
-        .timeout(WHOLE_DOWNLOAD)
         .tls_danger_accept_invalid_certs(access.insecure_skip_tls_verify);
+    builder = match access.timeout {
+        None => builder.connect_timeout(SILENCE).read_timeout(SILENCE).timeout(WHOLE_DOWNLOAD),
+        Some(Duration::ZERO) => builder,
+        Some(timeout) => builder.timeout(timeout),
+    };
     let pem = |path: &Path| anyhow::Ok(File::read(path)?.text()?.into_owned());
     if let Some(path) = &access.ca_file {
         let roots = Certificate::from_pem_bundle(pem(path)?.as_bytes()).unwrap_or_default();

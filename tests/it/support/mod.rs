@@ -8,6 +8,7 @@ mod crds;
 mod files;
 pub mod fixtures;
 mod gateway;
+pub mod keys;
 mod proxy;
 pub mod registry;
 mod release;

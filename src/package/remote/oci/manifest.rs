@@ -45,6 +45,11 @@ impl Manifest {
         self.layers.iter().flatten().find(|layer| matches!(&*layer.media_type, CHART | EARLY_CHART))
     }
 
+    /// The layer that holds the chart's provenance file.
+    pub fn provenance(&self) -> Option<&Descriptor> {
+        self.layers.iter().flatten().find(|layer| layer.media_type == PROVENANCE)
+    }
+
     /// The digests of the listed manifests that may lead to a chart.
     pub fn listed(&self) -> impl Iterator<Item = String> {
         let listed = self.manifests.iter().flatten().filter(|entry| matches!(&*entry.media_type, MANIFEST | INDEX));

@@ -11,6 +11,7 @@ mod tags;
 
 use anyhow::{Context, Result, ensure};
 use logins::Logins;
+pub(super) use pull::Pulled;
 pub use pull::pull;
 pub use push::push;
 use reference::Host;

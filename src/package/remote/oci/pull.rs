@@ -8,6 +8,7 @@ use super::manifest::{Descriptor, Manifest, digest_of};
 use super::reference::{Reference, sha256_of, tag_of};
 use super::session::{Fetched, MAX_DOCUMENT, Session};
 use super::tags;
+use crate::package::remote::origin::Origin;
 use crate::package::remote::{Access, Archive, Settings, transport};
 
 const MAX_MANIFESTS: usize = 100;
@@ -22,18 +23,39 @@ pub async fn pull(
     settings: &Settings,
 ) -> Result<(String, Archive)> {
     let reference = Reference::parse(reference)?;
-    let session = Session::with(&reference, "pull", access, settings)?;
-    let mut download = Download { session, reference: &reference, settings };
+    let mut download = Download::new(&reference, access, settings)?;
     download.chart(version, devel).await.with_context(|| format!("cannot pull {reference}"))
+}
+
+/// What it takes to fetch and check the provenance file of a pulled chart.
+pub struct Pulled {
+    /// `NAME-VERSION.tgz`, from the reference and its tag. The archive's own name could be that of any signed chart.
+    pub file_name: String,
+    reference: Reference,
+    access: Access,
+    layer: Option<Descriptor>,
+}
+
+impl Pulled {
+    /// The provenance layer of the manifest that the chart came from, even if its tag has moved since.
+    pub async fn provenance(&self, settings: &Settings) -> Result<Vec<u8>> {
+        let layer = self.layer.as_ref().context("it was pushed without one")?;
+        Download::new(&self.reference, &self.access, settings)?.content("blobs", &layer.digest, MAX_DOCUMENT).await
+    }
 }
 
 struct Download<'a> {
     session: Session<'a>,
     reference: &'a Reference,
+    access: &'a Access,
     settings: &'a Settings,
 }
 
-impl Download<'_> {
+impl<'a> Download<'a> {
+    fn new(reference: &'a Reference, access: &'a Access, settings: &'a Settings) -> Result<Self> {
+        Ok(Self { session: Session::with(reference, "pull", access, settings)?, reference, access, settings })
+    }
+
     async fn chart(&mut self, wanted: Option<&str>, devel: bool) -> Result<(String, Archive)> {
         let reference = self.reference;
         let is_versioned = reference.tag.is_some() || wanted.is_some_and(|wanted| !wanted.is_empty());
@@ -47,23 +69,27 @@ impl Download<'_> {
         let digest = digest_of(&manifest);
         ensure!(reference.digest.as_ref().is_none_or(|pinned| *pinned == digest), "that version's digest is {digest}");
 
-        let layer = self.chart_layer(&manifest).await?;
+        let (layer, provenance) = self.layers(&manifest).await?;
         transport::check_size(layer.size, transport::MAX_FILE)?;
         let bytes = self.content("blobs", &layer.digest, transport::MAX_FILE).await?;
         let archive = Archive::new(&reference.to_string(), bytes)?;
-        Ok((version.unwrap_or_else(|| archive.version().into()), archive))
+        let version = version.unwrap_or_else(|| archive.version().into());
+        let file_name = format!("{}-{version}.tgz", reference.repository.rsplit('/').next().unwrap_or_default());
+        let pulled = Pulled { file_name, reference: reference.clone(), access: self.access.clone(), layer: provenance };
+        Ok((version, Archive { origin: Some(Origin::Registry(pulled.into())), ..archive }))
     }
 
-    /// Finds the chart's layer. An image index may list the chart beside the images that it runs.
-    async fn chart_layer(&mut self, root: &[u8]) -> Result<Descriptor> {
+    /// Finds the layers of the chart and its provenance. An image index may list the chart beside the images that it runs.
+    async fn layers(&mut self, root: &[u8]) -> Result<(Descriptor, Option<Descriptor>)> {
         let (mut pending, mut seen) = (vec![Manifest::parse(root)?], HashSet::new());
-        let mut found: Option<Descriptor> = None;
+        let (mut found, mut provenance) = (None::<Descriptor>, None);
         while let Some(manifest) = pending.pop() {
             if let Some(layer) = manifest.chart() {
                 ensure!(
                     found.replace(layer.clone()).is_none_or(|other| other.digest == layer.digest),
                     "it is an index of several charts\nhelp: name one by the digest of its manifest"
                 );
+                provenance = provenance.or(manifest.provenance().cloned());
             }
             for digest in manifest.listed() {
                 if seen.insert(digest.clone()) {
@@ -72,7 +98,7 @@ impl Download<'_> {
                 }
             }
         }
-        found.context("it is not a Helm chart")
+        Ok((found.context("it is not a Helm chart")?, provenance))
     }
 
     /// A tag can move, so its manifest is always fetched.
