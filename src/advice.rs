@@ -12,6 +12,10 @@ pub enum Advice {
     RunKustomize,
     /// Give the values that the chart has no defaults for.
     GiveValues,
+    /// Give the values that the chart would generate.
+    GiveGeneratedValues,
+    /// Install the plugin for an address.
+    InstallPlugin,
     /// Say which node ports the cluster allows.
     AllowNodePorts,
     /// Add a chart repository.

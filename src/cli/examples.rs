@@ -35,6 +35,8 @@ pub(super) fn of(command: &str) -> &'static str {
         "repo" => " add acme https://charts.example.com",
         "search" => " repo shop --versions",
         "registry" => " login registry.example.com --username ci --password-stdin",
+        "plugin" => " install https://github.com/jkroepke/helm-secrets --version v4.7.7 --verify=false",
+        "env" => " HELM_PLUGINS",
         "install" => " shop ./chart -n shop --create-namespace",
         "upgrade" => " --install shop ./chart -n shop -f prod.yaml --rollback-on-failure",
         "template" => " shop ./chart --include-crds",

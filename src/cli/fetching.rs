@@ -58,7 +58,7 @@ pub(super) struct Reaching {
     pass_credentials: bool,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone, Default)]
 pub(super) struct Paths {
     /// The list of repositories [default: Helm's]
     #[arg(long, global = true, display_order = 100, value_name = "FILE", help_heading = "Fetching")]
@@ -141,11 +141,12 @@ impl Reaching {
 
 impl Paths {
     pub fn settings(&self) -> Result<Settings> {
-        Settings::new(
+        let settings = Settings::new(
             self.repository_config.clone(),
             self.repository_cache.clone(),
             self.registry_config.clone(),
             self.content_cache.clone(),
-        )
+        )?;
+        Ok(Settings { plugins: super::environment::plugins(self), ..settings })
     }
 }

@@ -81,9 +81,6 @@ fn for_flag(command: &str, flag: &str) -> Option<&'static str> {
         ("list", "--time-format") => "leave it out: times are in RFC 3339",
         ("uninstall", "--description") => "leave it out: an uninstall makes no revision",
         ("get", "--template") => "pass -o json to one part, and pick from that",
-        (_, "--post-renderer" | "--post-renderer-args") => {
-            "pipe the set through it: waybill render NAME CHART | PROGRAM | waybill apply NAME - --prune"
-        }
         (_, "--enable-dns") => "pass addresses as values: templates cannot reach DNS",
         (_, "--render-subchart-notes") => "read a subchart's NOTES.txt in the chart: only the parent's notes are kept",
         _ => return None,
@@ -94,7 +91,6 @@ fn for_command(words: &str) -> Option<&'static str> {
     Some(match words {
         "search hub" => "search Artifact Hub in a browser, add the chart's repository, and use `waybill search repo`",
         "create" => "`waybill init FOLDER` writes a starter package",
-        "plugin" => "waybill runs no plugins, and has `waybill diff` built in",
         _ => return None,
     })
 }

@@ -6,11 +6,11 @@ use anyhow::{Result, ensure};
 use clap::Args;
 
 use super::fetching::Fetching;
-use super::output;
+use super::{environment, output};
 use crate::package::chart::Package;
-use crate::package::remote;
-use crate::package::render::Loaded;
-use crate::package::render::TemplateCache;
+use crate::package::plugin::Program;
+use crate::package::remote::{self, Access};
+use crate::package::render::{Loaded, PostRenderer, TemplateCache};
 use crate::package::source::{self, File};
 use crate::package::values::Overrides;
 
@@ -49,6 +49,12 @@ pub(super) struct Inputs {
     /// Fail on a value that nothing reads and that looks misspelled
     #[arg(long, help_heading = "Values")]
     strict: bool,
+    /// Pass the objects through this plugin or program
+    #[arg(long, value_name = "NAME", help_heading = "Values")]
+    post_renderer: Vec<String>,
+    /// One argument for the post-renderer; repeat it for more
+    #[arg(long, value_name = "ARGUMENT", allow_hyphen_values = true, help_heading = "Values")]
+    post_renderer_args: Vec<String>,
     /// Download the chart's dependencies first, if any is missing
     #[arg(long, help_heading = "Fetching")]
     dependency_update: bool,
@@ -79,8 +85,26 @@ impl Inputs {
              help: only a folder with templates/ or Chart.yaml can use -f and --set",
             path.display()
         );
-        let given = overrides.load_with(source::is_stdin(path), read_or_download)?;
-        Ok(Loaded { package, given, validate: !self.skip_schema_validation, strict: self.strict, cache })
+        let given = overrides.load_with(source::is_stdin(path), |path| self.read_or_download(path))?;
+        let (validate, post_renderer) = (!self.skip_schema_validation, self.post_renderer()?);
+        Ok(Loaded { package, given, validate, strict: self.strict, cache, post_renderer })
+    }
+
+    fn post_renderer(&self) -> Result<Option<PostRenderer>> {
+        let mut names = self.post_renderer.iter().filter(|name| !name.is_empty());
+        let Some(name) = names.next() else { return Ok(None) };
+        ensure!(names.next().is_none(), "--post-renderer is given twice\nhelp: name one script that runs both");
+        let plugin = environment::plugins(&self.fetching.paths).post_renderer(name)?;
+        let mut program = plugin.unwrap_or_else(|| Program::new(name, [""; 0]));
+        program.arguments.extend(self.post_renderer_args.iter().map(Into::into));
+        Ok(Some(PostRenderer(program)))
+    }
+
+    fn read_or_download(&self, path: &Path) -> Result<File> {
+        let Some(address) = path.to_str().filter(|text| remote::scheme(text).is_some()) else {
+            return File::read(path);
+        };
+        remote::block_on(remote::download(address, Access::default(), &environment::plugins(&self.fetching.paths)))
     }
 
     fn package(&self, path: &Path, cache: &TemplateCache) -> Result<Package> {
@@ -104,12 +128,5 @@ impl Inputs {
             settings,
         })?;
         Package::load(path)
-    }
-}
-
-fn read_or_download(path: &Path) -> Result<File> {
-    match path.to_str().filter(|text| remote::is_url(text)) {
-        Some(url) => remote::block_on(remote::download(url)),
-        None => File::read(path),
     }
 }

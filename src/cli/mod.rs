@@ -10,6 +10,7 @@ mod dependency;
 mod deploy;
 mod diff;
 mod eject;
+mod environment;
 mod examples;
 mod fetching;
 mod get;
@@ -29,6 +30,8 @@ mod orphans;
 mod outcome;
 mod output;
 mod package;
+mod plugin;
+mod plugin_command;
 mod progress;
 mod pull;
 mod push;
@@ -120,6 +123,10 @@ enum Command {
     /// Download or list a chart's dependencies
     #[command(aliases = ["dep", "dependencies"])]
     Dependency(dependency::Dependency),
+    /// Install, list, update and uninstall Helm's plugins
+    Plugin(plugin::Plugin),
+    /// Print Helm's variables, as plugins get them
+    Env(environment::Env),
     /// Apply a release that does not exist yet, with Helm's flags
     Install(install::Install),
     /// Apply and prune a release, with Helm's flags
@@ -150,6 +157,9 @@ pub fn main() -> ExitCode {
             output::error(&error);
             ExitCode::FAILURE
         }),
+        Err(_) if let Some(outcome) = plugin_command::run() => {
+            outcome.inspect_err(output::error).unwrap_or(ExitCode::FAILURE)
+        }
         Err(usage) if let Some(error) = helm_flags::explain(&usage) => {
             output::error(&error);
             ExitCode::FAILURE
@@ -193,6 +203,8 @@ fn run(Cli { command, connection, global }: Cli) -> Result<ExitCode> {
         Command::Repo(repo) => repo.run(),
         Command::Search(search) => search.run(),
         Command::Dependency(dependency) => dependency.run(),
+        Command::Plugin(plugin) => plugin.run(),
+        Command::Env(env) => env.run(),
         Command::Orphans(orphans) => orphans.run(&connection),
     }?;
     Ok(ExitCode::SUCCESS)

@@ -4,6 +4,7 @@ pub mod chart;
 pub mod export;
 pub mod lint;
 pub mod provenance;
+pub mod plugin;
 pub mod remote;
 pub mod render;
 pub mod source;

@@ -15,6 +15,7 @@ mod layers;
 mod limits;
 mod lint;
 mod provenance;
+mod plugins;
 mod registries;
 mod render;
 mod repositories;

@@ -2,6 +2,7 @@
 
 mod access;
 mod missing;
+mod variables;
 
 use access::{Access, Program};
 use anyhow::Result;

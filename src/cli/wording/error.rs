@@ -82,6 +82,8 @@ fn help(advice: &Advice) -> String {
         Advice::UpdateDependencies => "run `waybill dependency update`",
         Advice::RunKustomize => "use `kustomize build FOLDER | waybill apply NAME -`",
         Advice::GiveValues => "no object was checked; give values with -f or --set",
+        Advice::GiveGeneratedValues => "give those values yourself, with -f or --set",
+        Advice::InstallPlugin => "`waybill plugin install` adds one",
         Advice::AllowNodePorts => refusal::NODE_PORT_RANGE,
         Advice::AddRepository => "`waybill repo add NAME URL` adds one",
         Advice::UpdateRepositories => "`waybill repo update` fetches the current index",

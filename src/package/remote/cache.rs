@@ -1,7 +1,7 @@
 //! Archives by their SHA-256.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::package::source::write_atomically;
 use sha2::{Digest, Sha256};
@@ -13,6 +13,11 @@ pub struct Cache(PathBuf);
 impl Cache {
     pub(super) fn new(folder: PathBuf) -> Self {
         Self(folder)
+    }
+
+    /// Where it is.
+    pub fn folder(&self) -> &Path {
+        &self.0
     }
 
     /// The archive with this digest, with or without `sha256:`, if it is there and intact.

@@ -102,7 +102,8 @@ impl Vendoring<'_> {
         added: &Repositories,
     ) -> Result<BTreeMap<&'p str, OpenIndex>> {
         let mut charts = BTreeMap::<&str, Vec<&str>>::new();
-        for pin in pins.iter().filter(|pin| super::is_url(&pin.repository)) {
+        let has_index = |pin: &&Pin| !matches!(super::scheme(&pin.repository), None | Some("file" | "oci"));
+        for pin in pins.iter().filter(has_index) {
             charts.entry(&pin.repository).or_default().push(&pin.name);
         }
         let open = async |(url, names): (&'p str, Vec<&str>)| {

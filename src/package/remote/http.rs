@@ -1,4 +1,4 @@
-//! Downloads over HTTP, with credentials for one origin only.
+//! Downloads over HTTP or through a plugin, with credentials for one origin only.
 
 use std::io::Read;
 
@@ -7,10 +7,11 @@ use percent_encoding::percent_decode_str;
 use reqwest::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_ENCODING};
 use reqwest::{Client, Response, StatusCode, Url};
 
-use super::Access;
 use super::retry::{self, retried};
 use super::transport::{MAX_FILE, answered, body, check_size, client, follow_redirects};
+use super::{Access, downloader};
 use crate::advice::Advice;
+use crate::package::plugin::Plugins;
 use crate::package::source::File;
 
 const MAX_INDEX: usize = 512 << 20;
@@ -22,15 +23,17 @@ pub(super) struct Server {
     pub url: Url,
     pub access: Access,
     client: Client,
+    plugins: Plugins,
 }
 
 impl Server {
-    pub fn new(address: &str, mut access: Access) -> Result<Self> {
-        let has_scheme = super::is_url(&address.to_ascii_lowercase());
-        ensure!(has_scheme, "{} does not start with https:// or http://", redact(address));
+    pub fn new(address: &str, mut access: Access, plugins: &Plugins) -> Result<Self> {
+        if !is_http(address) {
+            downloader::find(address, plugins)?;
+        }
         let mut url = Url::parse(address).with_context(|| format!("{} is not a URL", redact(address)))?;
         move_login(&mut url, &mut access);
-        Ok(Self { client: client(&access)?, url, access })
+        Ok(Self { client: client(&access)?, url, access, plugins: plugins.clone() })
     }
 
     /// Where a link in its index leads. A relative one keeps the repository's query, which may be a token.
@@ -38,7 +41,7 @@ impl Server {
         let mut folder = self.url.clone();
         folder.set_path(&format!("{}/", self.url.path().trim_end_matches('/')));
         let mut url = folder.join(link).with_context(|| format!("{} is not a URL", redact(link)))?;
-        if Url::parse(link).is_err() && url.query().is_none() && url.origin() == self.url.origin() {
+        if Url::parse(link).is_err() && url.query().is_none() && self.is_own(&url) {
             url.set_query(self.url.query());
         }
         Ok(url)
@@ -51,6 +54,9 @@ impl Server {
 
     /// A file exactly as it is stored, even if the server calls an archive's gzip an encoding.
     async fn file(&self, url: &Url, types: &str) -> Result<Vec<u8>> {
+        if !is_http(url.as_str()) {
+            return self.through_plugin(url).await;
+        }
         let download = retried(async || body(self.get(url, types, "identity").await?, MAX_FILE).await);
         download.await.with_context(|| failed(url))
     }
@@ -58,6 +64,9 @@ impl Server {
     /// Its `index.yaml`, which may travel compressed.
     pub async fn index(&self) -> Result<File> {
         let url = self.resolve("index.yaml")?;
+        if !is_http(url.as_str()) {
+            return Ok(File::new(&redact(url.as_str()), self.through_plugin(&url).await?));
+        }
         let download = retried(async || {
             let response = self.get(&url, ANY_TYPE, "gzip").await?;
             let is_gzipped = response.headers().get(CONTENT_ENCODING).is_some_and(|encoding| encoding == "gzip");
@@ -72,8 +81,23 @@ impl Server {
         Ok(File::new(&redact(url.as_str()), download.await.with_context(|| failed(&url))?))
     }
 
+    async fn through_plugin(&self, url: &Url) -> Result<Vec<u8>> {
+        let mut access = self.access.clone();
+        if !access.pass_credentials && !self.is_own(url) {
+            (access.username, access.password) = (None, None);
+        }
+        let program = downloader::find(url.as_str(), &self.plugins)?;
+        downloader::download(program, url.as_str(), &access).await.with_context(|| failed(url))
+    }
+
+    /// `Url::origin` takes no two addresses of a plugin's scheme for the same.
+    fn is_own(&self, url: &Url) -> bool {
+        let own = &self.url;
+        (url.scheme(), url.host(), url.port()) == (own.scheme(), own.host(), own.port())
+    }
+
     async fn get(&self, url: &Url, types: &str, encoding: &str) -> Result<Response> {
-        let mut is_trusted = self.access.pass_credentials || url.origin() == self.url.origin();
+        let mut is_trusted = self.access.pass_credentials || self.is_own(url);
         let response = follow_redirects(url, async |url, previous| {
             if let Some(previous) = previous {
                 ensure!(
@@ -101,8 +125,16 @@ impl Server {
     }
 }
 
+fn is_http(address: &str) -> bool {
+    super::is_url(&address.to_ascii_lowercase())
+}
+
 /// Takes the user and password out of a URL. Those that `access` already has win.
 pub(super) fn move_login(url: &mut Url, access: &mut Access) {
+    // A plugin may need them where they are, as in `git+ssh://git@host`.
+    if !is_http(url.as_str()) {
+        return;
+    }
     if access.username.is_none() && url.authority().contains('@') {
         let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
         (access.username, access.password) = (Some(decode(url.username())), url.password().map(decode));
@@ -133,10 +165,17 @@ pub fn redact(address: &str) -> String {
     format!("{scheme}://{}", rest.split_once('?').map_or(rest, |(rest, _)| rest))
 }
 
-/// Downloads one file, such as values, with no credentials but those in its URL.
-pub async fn download(address: &str) -> Result<File> {
-    let server = Server::new(address, Access::default())?;
-    Ok(File::new(&redact(address), server.file(&server.url, ANY_TYPE).await?))
+/// Downloads one file, such as values, with no credentials but these and those in its URL.
+pub async fn download(address: &str, access: Access, plugins: &Plugins) -> Result<File> {
+    let name = redact(address);
+    let bytes = if is_http(address) {
+        let server = Server::new(address, access, plugins)?;
+        server.file(&server.url, ANY_TYPE).await?
+    } else {
+        let download = downloader::download(downloader::find(address, plugins)?, address, &access);
+        download.await.with_context(|| format!("cannot download {name}"))?
+    };
+    Ok(File::new(&name, bytes))
 }
 
 #[cfg(test)]

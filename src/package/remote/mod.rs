@@ -4,6 +4,7 @@ mod access;
 mod archive;
 mod cache;
 mod dependencies;
+mod downloader;
 mod http;
 mod index;
 mod indexing;
@@ -22,6 +23,7 @@ pub use access::Access;
 pub use archive::Archive;
 pub use cache::{Cache, sha256};
 pub use dependencies::Vendoring;
+pub use downloader::scheme;
 pub use http::{download, redact};
 pub use index::Index;
 pub use indexing::build_index;
@@ -29,7 +31,7 @@ pub use origin::Provenance;
 pub use reference::{Reference, is_url};
 pub use repositories::Repositories;
 pub use repository::Repository;
-pub use settings::Settings;
+pub use settings::{Home, Settings, variable};
 pub use wanted::Wanted;
 
 /// Runs network work to its end. Local commands never come here, so they pay for no runtime.

@@ -24,7 +24,7 @@ impl<'a> Reference<'a> {
     pub fn parse(text: &'a str, repository: Option<&'a str>) -> Option<Self> {
         match (repository.filter(|url| !url.is_empty()), text.split_once('/')) {
             _ if text.starts_with("oci://") => Some(Self::Registry(text)),
-            _ if is_url(text) => Some(Self::Url(text)),
+            _ if super::scheme(text).is_some() => Some(Self::Url(text)),
             (Some(url), _) => Some(Self::InRepository(url, text)),
             (None, Some(("" | "." | "..", _) | (_, "")) | None) => None,
             (None, Some((name, chart))) => Some(Self::Named(name, chart)),
@@ -54,7 +54,7 @@ impl<'a> Reference<'a> {
             Self::Url(url) => {
                 let holds = |added: &Repository| url.starts_with(&format!("{}/", added.url.trim_end_matches('/')));
                 let stored = added()?.iter().find(holds).map(|repository| repository.access).unwrap_or_default();
-                let server = Server::new(url, access.or(stored))?;
+                let server = Server::new(url, access.or(stored), &settings.plugins)?;
                 let (bytes, url) = (server.archive(&server.url).await?, server.url.clone());
                 return Archive::served(server.into(), url, bytes);
             }

@@ -44,7 +44,7 @@ impl Repository {
     pub async fn descriptions(&self, settings: &Settings) -> Result<Index> {
         match self.cached(settings) {
             Some(file) => Index::of_descriptions(&file),
-            None => self.download(&self.server()?, Index::of_descriptions, settings).await,
+            None => self.download(&self.server(settings)?, Index::of_descriptions, settings).await,
         }
     }
 
@@ -57,7 +57,7 @@ impl Repository {
 
     /// Reads the entries of some charts, from the cached index unless there is none or `refresh` is set.
     pub(super) async fn open(&self, charts: &[&str], refresh: bool, settings: &Settings) -> Result<OpenIndex> {
-        let (server, read) = (self.server()?, |file: &File| Index::of_charts(file, charts));
+        let (server, read) = (self.server(settings)?, |file: &File| Index::of_charts(file, charts));
         let cached = if refresh { None } else { self.cached(settings) };
         let (index, is_cached) = match cached {
             Some(file) => (read(&file)?, true),
@@ -66,8 +66,8 @@ impl Repository {
         Ok(OpenIndex { server: server.into(), index, is_cached })
     }
 
-    fn server(&self) -> Result<Server> {
-        Server::new(&self.url, self.access.clone())
+    fn server(&self, settings: &Settings) -> Result<Server> {
+        Server::new(&self.url, self.access.clone(), &settings.plugins)
     }
 
     fn cached(&self, settings: &Settings) -> Option<File> {

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 use super::Cache;
+use crate::package::plugin::Plugins;
 
 /// The files and folders that fetching uses.
 #[derive(Clone, Debug)]
@@ -18,6 +19,8 @@ pub struct Settings {
     pub registry_config: PathBuf,
     /// Archives that were downloaded before.
     pub cache: Cache,
+    /// The downloaders of other addresses than `https://`, `http://` and `oci://`.
+    pub plugins: Plugins,
 }
 
 impl Settings {
@@ -28,8 +31,8 @@ impl Settings {
         registry_config: Option<PathBuf>,
         content_cache: Option<PathBuf>,
     ) -> Result<Self> {
-        let config = |file| Some(helm_home("CONFIG", ".config", "Library/Preferences")?.join(file));
-        let cache = |folder| Some(helm_home("CACHE", ".cache", "Library/Caches")?.join(folder));
+        let config = |file| Some(Home::Config.path()?.join(file));
+        let cache = |folder| Some(Home::Cache.path()?.join(folder));
         let choose = |flag: Option<PathBuf>, name: &str, default: Option<PathBuf>| {
             flag.or_else(|| variable(name)).or(default).with_context(|| format!("set HOME or {name}"))
         };
@@ -38,16 +41,37 @@ impl Settings {
             repository_cache: choose(repository_cache, "HELM_REPOSITORY_CACHE", cache("repository"))?,
             registry_config: choose(registry_config, "HELM_REGISTRY_CONFIG", config("registry/config.json"))?,
             cache: Cache::new(choose(content_cache, "HELM_CONTENT_CACHE", cache("content"))?),
+            plugins: Plugins::default(),
         })
     }
 }
 
-fn variable(name: &str) -> Option<PathBuf> {
+/// The path in a variable, unless that is empty.
+pub fn variable(name: &str) -> Option<PathBuf> {
     env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
-fn helm_home(kind: &str, on_unix: &str, on_macos: &str) -> Option<PathBuf> {
-    let platform = || Some(env::home_dir()?.join(if cfg!(target_os = "macos") { on_macos } else { on_unix }));
-    variable(&format!("HELM_{kind}_HOME"))
-        .or_else(|| Some(variable(&format!("XDG_{kind}_HOME")).or_else(platform)?.join("helm")))
+/// One of Helm's three folders.
+#[derive(Clone, Copy)]
+pub enum Home {
+    /// For repositories and logins.
+    Config,
+    /// For indexes and archives.
+    Cache,
+    /// For plugins.
+    Data,
+}
+
+impl Home {
+    /// Where it is, if the user has a home or a variable says so.
+    pub fn path(self) -> Option<PathBuf> {
+        let (kind, on_unix, on_macos) = match self {
+            Self::Config => ("CONFIG", ".config", "Library/Preferences"),
+            Self::Cache => ("CACHE", ".cache", "Library/Caches"),
+            Self::Data => ("DATA", ".local/share", "Library"),
+        };
+        let platform = || Some(env::home_dir()?.join(if cfg!(target_os = "macos") { on_macos } else { on_unix }));
+        variable(&format!("HELM_{kind}_HOME"))
+            .or_else(|| Some(variable(&format!("XDG_{kind}_HOME")).or_else(platform)?.join("helm")))
+    }
 }

@@ -6,6 +6,7 @@ mod crd_files;
 mod digests;
 mod go;
 mod jinja;
+mod post;
 mod rendering;
 mod varying;
 
@@ -13,6 +14,7 @@ use anyhow::{Result, ensure};
 pub use calls::{Call, Generator, NAME_FIELDS, Nature, Position, Replay, Replayed, ValueId, fingerprint};
 pub use capabilities::Capabilities;
 pub use go::{Refused, TemplateCache};
+pub use post::PostRenderer;
 pub use rendering::{Content, Piece, Rendering, Trace, Verbatim};
 pub use varying::varying;
 
@@ -95,12 +97,14 @@ pub struct Loaded {
     pub strict: bool,
     /// The parsed Go templates. Packages that have files in common can share one cache.
     pub cache: TemplateCache,
+    /// The program that the output of the templates goes through.
+    pub post_renderer: Option<PostRenderer>,
 }
 
 impl Loaded {
     /// A package whose values are checked against its schemas.
     pub fn new(package: Package, given: Map) -> Self {
-        Self { package, given, validate: true, strict: false, cache: TemplateCache::default() }
+        Self { package, given, validate: true, strict: false, cache: TemplateCache::default(), post_renderer: None }
     }
 
     /// Runs every template.
@@ -147,7 +151,7 @@ impl Loaded {
             verbatim,
             is_plain: self.package.is_plain,
             warnings: output.warnings,
-            trace: Trace { calls: output.calls, forms: output.forms, marked: Vec::new() },
+            trace: Trace { calls: output.calls, forms: output.forms, ..Trace::default() },
             ..Rendering::default()
         };
         let notes = chart.path_of("templates/NOTES.txt");
@@ -175,6 +179,7 @@ impl Loaded {
             }
         }
         rendering.pieces.sort_by(|a, b| a.source.cmp(&b.source));
+        self.post_renderer.iter().try_for_each(|post_renderer| post_renderer.apply(&mut rendering))?;
         digests::add(&mut rendering, context)?;
         Ok(Rendering { values, ..rendering })
     }
@@ -186,6 +191,8 @@ pub fn redacted(mut error: anyhow::Error, redactor: &Redactor) -> anyhow::Error 
         diagnostic.redact(redactor);
     } else if let Some(diagnostic) = error.downcast_mut::<Diagnostic>() {
         diagnostic.redact(redactor);
+    } else if let Some(post::Failed(message)) = error.downcast_mut() {
+        *message = redactor.redact(message).into_owned();
     }
     error
 }

@@ -105,6 +105,8 @@ pub struct Trace {
     pub forms: Forms,
     /// The path, output and marks of each template that prints generated text. Empty unless the generator replays.
     pub marked: Vec<(Arc<str>, String, Vec<Mark>)>,
+    /// If there are marks and a post-renderer, the documents that it was given.
+    pub before_post_renderer: Vec<Document>,
 }
 
 impl Rendering {

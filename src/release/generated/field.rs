@@ -82,6 +82,20 @@ pub fn at_mut<'a>(body: &'a mut Value, path: &[String]) -> Option<&'a mut Value>
     })
 }
 
+/// Visits each scalar with its [`Field::path`].
+pub fn each_scalar(value: &Value, path: &mut Vec<String>, visit: &mut dyn FnMut(&[String], &Value)) {
+    let children: Vec<_> = match value {
+        Value::Object(map) => map.iter().map(|(key, child)| (key.clone(), child)).collect(),
+        Value::Array(items) => items.iter().enumerate().map(|(index, child)| (index.to_string(), child)).collect(),
+        _ => return visit(path, value),
+    };
+    for (step, child) in children {
+        path.push(step);
+        each_scalar(child, path, visit);
+        path.pop();
+    }
+}
+
 fn index_of(items: &[Value], step: &str) -> Option<usize> {
     match step.strip_prefix("name=") {
         Some(name) => items.iter().position(|item| item["name"] == name),

@@ -12,6 +12,7 @@ mod item_name;
 mod label;
 mod landing;
 mod left_out;
+mod post_rendered;
 mod previous;
 mod record;
 mod recover;

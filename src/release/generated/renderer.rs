@@ -8,11 +8,12 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::digest;
+use super::post_rendered::Input;
 use super::recover::{self, Applied, Recovery, Step};
 use super::replay::{Replayer, Traced};
 use super::store::Store;
 use crate::cluster::{Catalog, Client};
-use crate::object::manifest::{GroupKind, Object, ObjectId, Set, items, text};
+use crate::object::manifest::{self, GroupKind, Object, ObjectId, Set, items, text};
 use crate::package::render::{self, Context, Loaded, ValueId, listed};
 use crate::package::values;
 use crate::release::lookups::{Lookups, Question};
@@ -105,16 +106,17 @@ impl<'a> Renderer<'a> {
         let mut replayer = Replayer::new(&request.store, request.spent.clone(), owner.namespace());
         loop {
             context.generator = replayer.generator(&request.context.generator);
-            let found = RefCell::new(HashMap::new());
+            let (found, absent) = (RefCell::new(HashMap::new()), RefCell::new(Vec::new()));
             let view = |question: &Question, answer: Option<Value>| {
                 let answer = visible(question, answer, &request.hidden);
                 note(&question[3], answer.as_ref(), &mut found.borrow_mut());
+                absent.borrow_mut().extend((answer.is_none() && question[1] == "Secret").then(|| question[3].clone()));
                 answer
             };
             let mut rendering = match self.lookups.render_through(request.loaded, &context, &view).await {
                 // Some charts refuse to generate a password on an upgrade. Render as an install, which replays the
                 // stored password.
-                Err(_) if context.is_upgrade && self.misses_secret(request) => {
+                Err(_) if context.is_upgrade && self.misses_secret(request, &absent.borrow()) => {
                     context.is_upgrade = false;
                     continue;
                 }
@@ -125,18 +127,28 @@ impl<'a> Renderer<'a> {
                 }
                 Ok(rendering) => rendering,
             };
-            let trace = std::mem::take(&mut rendering.trace);
+            let mut trace = std::mem::take(&mut rendering.trace);
             let notes = std::mem::take(&mut rendering.notes);
             let computed = std::mem::take(&mut rendering.values);
-            let (set, warnings) = rendering.into_set(owner, &|kind: &GroupKind| self.catalog.scope(kind))?;
-            if let Some(traced) = replayer.take(set, trace, is_recovering)? {
+            let scope = |kind: &GroupKind| self.catalog.scope(kind);
+            let (set, warnings) = rendering.into_set(owner, &scope)?;
+            let input = request.loaded.post_renderer.as_ref().map(|post_renderer| {
+                let documents = std::mem::take(&mut trace.before_post_renderer);
+                Input { post_renderer, set: manifest::assemble(documents.clone(), owner, &scope).set, documents }
+            });
+            if let Some(traced) = replayer.take(set, trace, input.as_ref(), is_recovering)? {
                 return Ok(Render { traced, notes, computed, warnings, found: found.into_inner() });
             }
         }
     }
 
-    fn misses_secret(&self, request: &Request<'_>) -> bool {
-        !request.hidden.is_empty() || request.store.secrets().iter().any(|id| self.lookups.is_absent(id))
+    /// `absent` names the Secrets that the chart looked for in vain, as it does if a post-renderer renames them.
+    fn misses_secret(&self, request: &Request<'_>, absent: &[String]) -> bool {
+        let is_renamed = |id: &ObjectId| {
+            request.loaded.post_renderer.is_some() && absent.iter().any(|name| id.name.contains(name.as_str()))
+        };
+        !request.hidden.is_empty()
+            || request.store.secrets().iter().any(|id| self.lookups.is_absent(id) || is_renamed(id))
     }
 }
 

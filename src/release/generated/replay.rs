@@ -11,6 +11,7 @@ use anyhow::{Result, bail};
 use super::field::{self, Field};
 use super::identity;
 use super::landing::{self, Role, Usage};
+use super::post_rendered::Input;
 use super::store::Store;
 use crate::object::manifest::Set;
 use crate::package::render::{Call, Generator, Nature, Replay, Replayed, Trace, ValueId};
@@ -89,18 +90,28 @@ impl Replayer {
 
     /// Checks a render made with [`Self::generator`], and returns `None` if another is needed. Unless `is_recovering`,
     /// a stand-in that produces unconfirmed text is generated anew in the next render.
-    pub fn take(&mut self, set: Set, mut trace: Trace, is_recovering: bool) -> Result<Option<Traced>> {
+    /// `input` is what a post-renderer made the set from.
+    pub fn take(
+        &mut self,
+        set: Set,
+        mut trace: Trace,
+        input: Option<&Input<'_>>,
+        is_recovering: bool,
+    ) -> Result<Option<Traced>> {
         for call in &trace.forms.shared_calls {
             let position = &mut trace.calls[*call].position;
             (position.item, position.detail, position.is_counted, position.is_nameless) = (0, 0, false, false);
         }
-        let fields = field::find(&trace, &set, &self.namespace);
+        let mut fields = field::find(&trace, input.map_or(&set, |input| &input.set), &self.namespace);
         let usages = landing::usages(&trace, &fields);
         let owners = identity::assign(&self.table.store, &trace.calls, &usages);
         let mut is_settled = true;
         for ((call, _), owner) in trace.calls.iter().zip(&usages).zip(&owners).filter(|((_, it), _)| it.has_landed()) {
             is_settled &= call.replayed == self.table.usable(*owner, call);
             self.table.decided.insert(call.position.key, *owner);
+        }
+        if let Some(input) = input.filter(|_| is_settled) {
+            input.follow(&mut fields, &trace, &set)?;
         }
         let traced = Traced { set, trace, fields, usages, owners };
         if is_settled && !is_recovering {

@@ -12,7 +12,7 @@ use super::recover::Applied;
 use super::renderer::{Render, Renderer, Request, Source};
 use super::rotation::{self, Target};
 use super::store::{Digest, Store};
-use super::{Generated, digest, left_out, record};
+use super::{Generated, digest, left_out, post_rendered, record};
 use crate::cluster::{Catalog, Client};
 use crate::object::manifest::{ObjectId, Set};
 use crate::package::chart::Package;
@@ -80,6 +80,7 @@ pub async fn settle(client: &Client, catalog: &Catalog, inputs: &Inputs<'_>) -> 
             validate: false,
             strict: false,
             cache: loaded.cache.clone(),
+            post_renderer: loaded.post_renderer.clone(),
         });
     let (renderer, store) = (Renderer::new(client, catalog), inputs.store.clone());
     let mut settling = Settling { renderer, inputs, earlier: earlier.as_ref(), store };
@@ -111,6 +112,9 @@ pub async fn settle(client: &Client, catalog: &Catalog, inputs: &Inputs<'_>) -> 
         (Some(first), None) => first,
         (None, _) => settling.renderer.render(&request).await?,
     };
+    if let Some(previous) = previous.filter(|previous| !previous.is_recorded && loaded.post_renderer.is_some()) {
+        post_rendered::check_recovered(&render.traced, previous.set, targets)?;
+    }
     let candidate = settling.complete(&request, render).await?;
     let settled = settling.changed(candidate, &request.spent)?;
     let in_use = SecretKey::all(previous.iter().flat_map(|previous| previous.set.all()).chain(settled.set.all()));

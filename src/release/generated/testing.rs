@@ -95,7 +95,7 @@ fn render(
         let mut rendering = loaded.render(&Context { generator: replayer.generator(shared), ..context }).unwrap();
         let trace = std::mem::take(&mut rendering.trace);
         if let Some(traced) =
-            replayer.take(rendering.into_set(&owner, &|_| None).unwrap().0, trace, is_recovering).unwrap()
+            replayer.take(rendering.into_set(&owner, &|_| None).unwrap().0, trace, None, is_recovering).unwrap()
         {
             return traced;
         }

@@ -26,7 +26,7 @@ pub use files::{FileServer, Serving};
 pub use gateway::{Visit, serve};
 pub use proxy::{Call, Fault, Proxy};
 pub use run::{Command, Outcome, Running};
-pub use sandbox::Sandbox;
+pub use sandbox::{Sandbox, installed};
 pub use tls::Identity;
 pub use webhook::Webhook;
 

@@ -2,6 +2,7 @@
 
 use std::env;
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -53,6 +54,13 @@ impl Sandbox {
         let path = self.path(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, contents).unwrap();
+        self
+    }
+
+    /// Writes a shell script that can run.
+    pub fn write_script(&self, path: &str, lines: &str) -> &Self {
+        self.write(path, format!("#!/bin/sh\nset -e\n{lines}\n"));
+        fs::set_permissions(self.path(path), fs::Permissions::from_mode(0o755)).unwrap();
         self
     }
 
@@ -117,7 +125,8 @@ impl Sandbox {
     }
 }
 
-pub(super) fn installed(program: &str) -> PathBuf {
+/// The path of a program that `scripts/test` installs.
+pub fn installed(program: &str) -> PathBuf {
     let path = env::var_os("PATH").unwrap_or_default();
     let folders = control_plane().map(|folder| folder.join("bin")).into_iter().chain(env::split_paths(&path));
     let found = folders.map(|folder| folder.join(program)).find(|candidate| candidate.is_file());

@@ -3,6 +3,7 @@
 mod changes;
 mod lifetime;
 mod lookups;
+mod post_rendered;
 mod recovery;
 mod rotation;
 mod sequences;
