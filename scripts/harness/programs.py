@@ -21,8 +21,11 @@ PACKAGES = (
     "kubernetes-helm=4.2.0",
     "kustomize=5.8.1",
     "helmfile=1.5.2",
+    "go-sops=3.13.1",
+    "age=1.3.1",
 )
-PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "kubectl", "helm", "kustomize", "helmfile")
+CONTROL_PLANE = ("etcd", "kube-apiserver", "kube-controller-manager")
+PROGRAMS = (*CONTROL_PLANE, "kubectl", "helm", "kustomize", "helmfile", "sops", "age-keygen")
 # A range, because the newest release needs a newer Python than these scripts do.
 RATTLER = "py-rattler>=0.15,<0.31"
 

@@ -37,7 +37,7 @@ fn variables(cli: &Cli, paths: &Paths) -> Result<Environment> {
     let settings = paths.settings()?;
     let given = |name, default: &str| (name, variable(name).map_or(default.into(), OsString::from));
     let is_debug =
-        cli.debug || matches!(&*env::var("HELM_DEBUG").unwrap_or_default(), "1" | "t" | "T" | "true" | "True" | "TRUE");
+        cli.global.debug || matches!(&*env::var("HELM_DEBUG").unwrap_or_default(), "1" | "t" | "T" | "true" | "True" | "TRUE");
     let places = [
         ("HELM_BIN", env::current_exe()?),
         ("HELM_CACHE_HOME", Home::Cache.path().unwrap_or_default()),
@@ -82,5 +82,5 @@ fn plugin_folders() -> PathBuf {
 }
 
 fn parse(words: impl Iterator<Item = OsString>) -> Result<Cli> {
-    Ok(Cli::from_arg_matches(&super::command().try_get_matches_from(words)?)?)
+    Ok(Cli::from_arg_matches(&super::arguments::parse(super::command, words.collect())?)?)
 }

@@ -26,7 +26,7 @@ pub(super) struct Global {
     #[arg(long, global = true, hide = true)]
     no_color: bool,
     #[arg(long, global = true, hide = true)]
-    debug: bool,
+    pub debug: bool,
     // waybill bounds its requests itself, and slows down when the server asks.
     #[arg(long, global = true, hide = true, allow_negative_numbers = true)]
     burst_limit: Option<i64>,

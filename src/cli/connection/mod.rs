@@ -2,7 +2,6 @@
 
 mod access;
 mod missing;
-mod variables;
 
 use access::{Access, Program};
 use anyhow::Result;
@@ -69,7 +68,6 @@ impl Connection {
     }
 
     /// Helm's variables for the namespace and the connection, with the values in effect. They include the token.
-    #[cfg_attr(not(test), expect(dead_code))]
     pub fn environment(&self) -> Vec<(&'static str, String)> {
         let of_context = self.access.target().default_namespace().ok();
         let mut variables = vec![("HELM_NAMESPACE", self.namespace_or(of_context.as_deref()).to_owned())];
