@@ -36,8 +36,8 @@ impl Env {
 fn variables(cli: &Cli, paths: &Paths) -> Result<Environment> {
     let settings = paths.settings()?;
     let given = |name, default: &str| (name, variable(name).map_or(default.into(), OsString::from));
-    let is_debug =
-        cli.global.debug || matches!(&*env::var("HELM_DEBUG").unwrap_or_default(), "1" | "t" | "T" | "true" | "True" | "TRUE");
+    let is_debug = cli.global.debug
+        || matches!(&*env::var("HELM_DEBUG").unwrap_or_default(), "1" | "t" | "T" | "true" | "True" | "TRUE");
     let places = [
         ("HELM_BIN", env::current_exe()?),
         ("HELM_CACHE_HOME", Home::Cache.path().unwrap_or_default()),

@@ -22,7 +22,7 @@ pub(super) struct HelmDiff {
     #[arg(long = "three-way-merge", hide = true, action = ArgAction::Count, aliases = [
         "suppress-secrets", "disable-validation", "include-tests", "normalize-manifests", "strip-trailing-cr", "validate",
     ])]
-    switches: u8,
+    plugin_switches: u8,
     #[arg(long = "kube-version", hide = true, aliases = ["api-versions"])]
     options: Vec<String>,
     #[arg(long, hide = true, num_args = 0..=1, require_equals = true)]

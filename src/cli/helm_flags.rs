@@ -3,7 +3,6 @@
 use anyhow::anyhow;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 
-
 // For the commands that write a set. waybill applies on the server and falls back by itself, rendered values always
 // win, and what a failed run created stays in the inventory until a prune or an undo removes it.
 #[derive(clap::Args)]
@@ -90,6 +89,7 @@ fn for_flag(command: &str, flag: &str) -> Option<&'static str> {
 fn for_command(words: &str) -> Option<&'static str> {
     Some(match words {
         "search hub" => "search Artifact Hub in a browser, add the chart's repository, and use `waybill search repo`",
+        "plugin package" | "plugin verify" => "use Helm for that: waybill neither signs plugins nor checks them",
         "create" => "`waybill init FOLDER` writes a starter package",
         _ => return None,
     })

@@ -113,10 +113,9 @@ impl Install {
 fn list(plugins: &Plugins, kind: &str) -> Result<()> {
     let (installed, broken) = plugins.installed();
     output::warn_of(&broken);
-    let row = |plugin::Plugin { folder, manifest: it }| {
-        let provenance = if folder.is_symlink() { "local dev" } else { "unknown" };
+    let row = |plugin::Plugin { manifest: it, .. }| {
         let source = if it.source_url.is_empty() { "unknown".into() } else { it.source_url };
-        [it.name, it.version, it.kind, it.api_version.into(), provenance.into(), source]
+        [it.name, it.version, it.kind, it.api_version.into(), "unknown".into(), source]
     };
     let rows = installed.into_iter().filter(|plugin| kind.is_empty() || plugin.manifest.kind == kind).map(row);
     let heading = ["NAME", "VERSION", "TYPE", "APIVERSION", "PROVENANCE", "SOURCE"];

@@ -3,8 +3,8 @@
 pub mod chart;
 pub mod export;
 pub mod lint;
-pub mod provenance;
 pub mod plugin;
+pub mod provenance;
 pub mod remote;
 pub mod render;
 pub mod source;

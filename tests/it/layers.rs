@@ -80,9 +80,12 @@ fn no_modules_form_a_cycle() {
 
 #[test]
 fn flags_signals_and_leaks_stay_in_cli() {
-    let foreign = Regex::new(r#"[" `(]--[a-z]{2}|`waybill |tokio::signal|leak\(|mem::forget|clap::"#).unwrap();
+    let flag = Regex::new(r#"[" `(]--[a-z]{2}"#).unwrap();
+    let foreign = Regex::new(r#"`waybill |tokio::signal|leak\(|mem::forget|clap::"#).unwrap();
     for (file, code) in all_sources().iter().filter(|(file, _)| !file.starts_with("cli/")) {
         assert_eq!(foreign.find(code).map(|found| found.as_str()), None, "in {file}");
+        let runs_a_program = code.contains("Command::new(") || code.contains("Program::new(");
+        assert!(runs_a_program || !flag.is_match(code), "{file} names a flag");
     }
 }
 

@@ -4,7 +4,7 @@ use std::fs;
 
 use pgp::composed::{ArmorOptions, CleartextSignedMessage, KeyType};
 use pgp::crypto::hash::HashAlgorithm;
-use pgp::packet::{PacketParser, PacketTrait, SignatureType, SubpacketData};
+use pgp::packet::{PacketParser, SignatureType, SubpacketData};
 use pgp::types::Password;
 
 use crate::support::fixtures::config_map;
@@ -134,7 +134,7 @@ fn keyrings_are_read_as_gnupg_writes_them() {
     let with_trust = |key: &Key| {
         let mut bytes = Vec::new();
         for packet in PacketParser::new(&key.public()[..]) {
-            packet.unwrap().to_writer_with_header(&mut bytes).unwrap();
+            pgp::ser::Serialize::to_writer(&packet.unwrap(), &mut bytes).unwrap();
             bytes.extend([0xb0, 2, 0, 3]);
         }
         bytes

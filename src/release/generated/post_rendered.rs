@@ -131,17 +131,15 @@ fn find(field: &Field, before: Option<&Object>, output: &Set, taken: &HashSet<Pl
 /// A post-renderer can derive a Secret's name from its content. No render then names the Secret to recover from.
 pub fn check_recovered(traced: &Traced, previous: &Set, targets: &[Target]) -> Result<()> {
     let (before, after) = (SecretKey::all(previous.all()), SecretKey::all(traced.set.all()));
-    let is_new = |field: &&Field| {
-        let calls = traced.trace.forms.calls(field.shown.iter().map(|shown| shown.form));
-        is_credential(&traced.trace, field) && calls.iter().any(|call| traced.trace.calls[*call].replayed.is_none())
-    };
+    let kept = HashSet::<_>::from_iter(after.values());
     let has_moved = |key: &SecretKey| {
-        let is_predecessor = |old: &SecretKey| old.key() == key.key() && !after.contains_key(old);
+        let is_lost =
+            |old: &SecretKey| old.key() == key.key() && !after.contains_key(old) && !kept.contains(&before[old]);
         let is_requested = |old: &SecretKey| targets.iter().any(|target| target.covers(old) || target.covers(key));
-        !before.contains_key(key) && before.keys().any(|old| is_predecessor(old) && !is_requested(old))
+        !before.contains_key(key) && before.keys().any(|old| is_lost(old) && !is_requested(old))
     };
-    let moved =
-        BTreeSet::from_iter(traced.fields.iter().filter(is_new).filter_map(Field::secret_key).filter(has_moved));
+    let credentials = traced.fields.iter().filter(|field| is_credential(&traced.trace, field));
+    let moved = BTreeSet::from_iter(credentials.filter_map(Field::secret_key).filter(has_moved));
     if !moved.is_empty() {
         let problem = "cannot recover these generated values, since their Secret had another name in the last revision";
         bail!(Advice::GiveGeneratedValues.error(with_lines(problem, moved)));

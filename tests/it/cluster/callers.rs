@@ -156,7 +156,11 @@ fn calls_match(prepare: impl Fn(&Sandbox), calls: &[(String, bool)]) {
                 ];
                 let command =
                     folders.iter().fold(command, |command, (name, folder)| command.env(name, sandbox.path(folder)));
-                command.args(call.split(' ')).stdin("word: piped").succeeds().stdout
+                command
+                    .args(call.split(' ').map(|word| word.replace("PASSWORD", PASSWORD)))
+                    .stdin("word: piped")
+                    .succeeds()
+                    .stdout
             },
         );
         let read = |text: &str| yaml::read_json("stdout", text).unwrap();
@@ -172,7 +176,8 @@ fn argo_cd_and_tanka_get_what_helm_gives_for_each_call() {
     let login = Serving { login: Some("me:hunter2"), ..Serving::default() };
     let (server, registry) = (FileServer::start(site.path("site"), login), Registry::start(&site));
     let (url, host, me) = (&server.url, &registry.host, "--username me --password hunter2");
-    site.helm(&format!("push site/shop-1.0.0.tgz oci://{host}/a --plain-http --username alice --password {PASSWORD}"))
+    site.helm(&format!("push site/shop-1.0.0.tgz oci://{host}/a --plain-http --username alice --password"))
+        .arg(PASSWORD)
         .succeeds();
     let prepare = |sandbox: &Sandbox| {
         let dependency = json!({"name": "shop", "version": "1.0.0", "repository": url});
@@ -199,7 +204,7 @@ fn argo_cd_and_tanka_get_what_helm_gives_for_each_call() {
             ("show chart all".into(), true),
             (format!("pull --destination out --version 1.0.0 {me} --repo {url} shop --pass-credentials"), false),
             ("show chart out/shop-1.0.0.tgz".into(), true),
-            (format!("registry login {host} --username alice --password {PASSWORD} --insecure --plain-http"), false),
+            (format!("registry login {host} --username alice --password PASSWORD --insecure --plain-http"), false),
             (format!("pull oci://{host}/a/shop --version 1.0.0 --destination all --plain-http"), false),
             ("show values all/shop-1.0.0.tgz".into(), true),
             (format!("registry logout {host}"), false),

@@ -75,7 +75,7 @@ fn it_can_be_adopted_and_ejected_again() {
 fn a_release_that_failed_is_refused() {
     let cluster = Cluster::new();
     cluster.apply(&[&deployment("web", "stuck")], "--wait --timeout 1s").fails();
-    cluster.waybill("eject app").is_refused().stderr_has("is failed");
+    cluster.waybill("eject app").fails().wrote_nothing().stderr_has("is failed");
 }
 
 #[test]

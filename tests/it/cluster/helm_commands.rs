@@ -83,6 +83,6 @@ fn helms_variables_for_history_and_storage_are_honoured_or_refused() {
     }
     assert_eq!(cluster.waybill("history app -o json").succeeds().json().as_array().unwrap().len(), 2);
     for command in ["adopt app", "eject app"] {
-        cluster.waybill(command).env("HELM_DRIVER", "configmap").is_refused().stderr_has("HELM_DRIVER");
+        cluster.waybill(command).env("HELM_DRIVER", "configmap").fails().wrote_nothing().stderr_has("HELM_DRIVER");
     }
 }

@@ -85,7 +85,7 @@ fn template_render_and_apply_give_a_jinja_workload_the_same_digest() {
     let documents = [web, config_map("a", "1")].map(|object| waybill::internals::yaml::to_string(&object));
     cluster.write("templates/all.yaml.j2", documents.join("---\n"));
     let digests = |verb: &str| {
-        let printed = cluster.waybill(&format!("{verb} demo")).succeeds().stdout;
+        let printed = cluster.waybill(&format!("{verb} demo .")).succeeds().stdout;
         Vec::from_iter(printed.lines().filter_map(|line| line.split_once("config-digest: ")).map(|it| it.1.to_owned()))
     };
     cluster.waybill("apply demo").succeeds();

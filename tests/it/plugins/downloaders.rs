@@ -52,7 +52,7 @@ fn charts_repositories_and_dependencies_come_through_a_plugin() {
     agreed(&sandbox, "template a shelf://host/web-1.0.0.tgz");
     calls(&sandbox);
     waybill(&sandbox, "repo add shelf shelf://git@host/?ref=v1 --username me --password hunter2").succeeds();
-    waybill(&sandbox, "template a shelf/web").succeeds().stdout_has("ConfigMap");
+    waybill(&sandbox, "template a shelf/web --content-cache empty").succeeds().stdout_has("ConfigMap");
     assert_eq!(
         calls(&sandbox),
         "5 shelf://git@host/index.yaml?ref=v1 me hunter2\n5 shelf://git@host/web-1.0.0.tgz?ref=v1 me hunter2\n"

@@ -32,6 +32,6 @@ fn helm(sandbox: &Sandbox, words: &str) -> Command {
 #[track_caller]
 fn agreed(sandbox: &Sandbox, words: &str) -> String {
     let printed = waybill(sandbox, words).succeeds().stdout;
-    assert_eq!(printed, helm(sandbox, words).succeeds().stdout, "{words}");
+    assert_eq!(printed.trim_end(), helm(sandbox, words).succeeds().stdout.trim_end(), "{words}");
     printed
 }

@@ -88,7 +88,7 @@ impl Cluster {
                 .method(visit.method.as_str())
                 .uri(Api::shared().url(&visit.path))
                 .header("authorization", format!("Bearer {token}"))
-                .header("accept", visit.header("accept"))
+                .header("accept", visit.header("accept").replace("application/vnd.kubernetes.protobuf,", ""))
                 .header("content-type", visit.header("content-type"));
             let mut response = Api::shared().agent.run(request.body(visit.body.clone()).unwrap()).unwrap();
             (response.status().as_u16(), response.body_mut().read_to_string().unwrap())
