@@ -16,6 +16,12 @@ pub enum Advice {
     GiveGeneratedValues,
     /// Install the plugin for an address.
     InstallPlugin,
+    /// Add a rule for SOPS, have git ignore the file, or allow clear Secrets.
+    ProtectSecrets,
+    /// Have git ignore the files, write them in a way that encrypts, or allow clear Secrets.
+    IgnoreSecrets,
+    /// Name the variables that Flux is to replace.
+    NameVariables,
     /// Say which node ports the cluster allows.
     AllowNodePorts,
     /// Add a chart repository.

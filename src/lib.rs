@@ -19,6 +19,7 @@ mod syntax;
 
 mod advice;
 mod parallel;
+mod process;
 mod retry;
 mod words;
 
@@ -27,10 +28,11 @@ pub use cli::main;
 pub use cluster::{Client, Target};
 pub use object::diff::DiffOptions;
 pub use object::manifest::{Object, ObjectId, ReleaseId, Set};
+pub use object::patch::{PatchFile, Patches};
 pub use package::chart::Package;
 pub use package::plugin::Program;
 pub use package::render::{Capabilities, Context, Digests, Loaded, PostRenderer, Rendering, TemplateCache};
-pub use package::values::Overrides;
+pub use package::values::{Decrypted, Given, Overrides};
 pub use release::execute::Session;
 pub use release::intent::Policy;
 pub use release::observe::Detail;

@@ -17,6 +17,15 @@ spec:
       - name: values-files
         title: Values files
         collectionType: array
+      - name: ignore-missing-value-files
+        title: Skip values files that do not exist
+        itemType: boolean
+      - name: patch-files
+        title: Patch files
+        collectionType: array
+      - name: digest-key
+        title: Key for generated passwords
+        tooltip: The name of a key in the Secret waybill-digest-keys.
       - name: values
         title: Values
         tooltip: YAML, which wins over the files.

@@ -13,6 +13,8 @@ spec:
           env:
             - name: HOME
               value: /tmp
+            - name: WAYBILL_DIGEST_KEY_DIR
+              value: /etc/waybill/keys
           securityContext:
             runAsNonRoot: true
             runAsUser: 999
@@ -29,6 +31,13 @@ spec:
               mountPath: /home/argocd/cmp-server/plugins
             - name: waybill-tmp
               mountPath: /tmp
+            - name: waybill-keys
+              mountPath: /etc/waybill/keys
+              readOnly: true
       volumes:
         - name: waybill-tmp
           emptyDir: {}
+        - name: waybill-keys
+          secret:
+            secretName: waybill-digest-keys
+            optional: true

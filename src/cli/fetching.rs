@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use clap::Args;
+use clap::{ArgMatches, Args, Command, FromArgMatches};
 
 use super::output;
 use super::verify::{self, Verifying};
@@ -58,20 +58,41 @@ pub(super) struct Reaching {
     pass_credentials: bool,
 }
 
+// Every command takes these, as in Helm. docs/repositories.md describes them.
 #[derive(Args, Clone, Default)]
-pub(super) struct Paths {
-    /// The list of repositories [default: Helm's]
-    #[arg(long, global = true, display_order = 100, value_name = "FILE", help_heading = "Fetching")]
+pub(super) struct PathFlags {
+    #[arg(long, global = true, hide = true)]
     repository_config: Option<PathBuf>,
-    /// The folder of their indexes [default: Helm's]
-    #[arg(long, global = true, display_order = 100, value_name = "FOLDER", help_heading = "Fetching")]
+    #[arg(long, global = true, hide = true)]
     repository_cache: Option<PathBuf>,
-    /// The file of registry logins [default: Helm's]
-    #[arg(long, global = true, display_order = 100, value_name = "FILE", help_heading = "Fetching")]
+    #[arg(long, global = true, hide = true)]
     registry_config: Option<PathBuf>,
-    /// The folder of downloaded archives [default: Helm's]
-    #[arg(long, global = true, display_order = 100, value_name = "FOLDER", help_heading = "Fetching")]
+    #[arg(long, global = true, hide = true)]
     content_cache: Option<PathBuf>,
+}
+
+/// Reads those flags for a command that needs them, without declaring them again.
+#[derive(Clone, Default)]
+pub(super) struct Paths(PathFlags);
+
+impl FromArgMatches for Paths {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        PathFlags::from_arg_matches(matches).map(Self)
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        self.0.update_from_arg_matches(matches)
+    }
+}
+
+impl Args for Paths {
+    fn augment_args(command: Command) -> Command {
+        command
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        command
+    }
 }
 
 /// A remote chart.
@@ -141,12 +162,8 @@ impl Reaching {
 
 impl Paths {
     pub fn settings(&self) -> Result<Settings> {
-        let settings = Settings::new(
-            self.repository_config.clone(),
-            self.repository_cache.clone(),
-            self.registry_config.clone(),
-            self.content_cache.clone(),
-        )?;
+        let PathFlags { repository_config, repository_cache, registry_config, content_cache } = self.0.clone();
+        let settings = Settings::new(repository_config, repository_cache, registry_config, content_cache)?;
         Ok(Settings { plugins: super::environment::plugins(self), ..settings })
     }
 }

@@ -8,7 +8,8 @@ use serde::Serialize;
 
 use super::connection::Connection;
 use super::history;
-use super::output::{Format, plain, print};
+use super::output::{Format, plain, print, print_all};
+use crate::object::diff;
 use crate::object::manifest::Object;
 use crate::package::{export, values};
 use crate::release::records::{HelmRelease, Origin, Revision, Status, StoredInventory};
@@ -36,6 +37,8 @@ enum Part {
     Notes(Source),
     /// Print the hooks
     Hooks(Source),
+    /// Print the patches that were given
+    Patches(Source),
     /// Print the chart, the status and the labels
     Metadata(Source),
     /// Print all of these
@@ -49,6 +52,9 @@ struct Source {
     /// The revision to read [default: the newest]
     #[arg(long, value_name = "N")]
     revision: Option<u32>,
+    /// Print values that were decrypted
+    #[arg(long)]
+    show_secrets: bool,
     /// How to print the result
     #[arg(short, long, value_name = "FORMAT", value_enum, default_value_t)]
     output: Format,
@@ -86,10 +92,24 @@ impl Get {
         | Part::Manifest(source)
         | Part::Notes(source)
         | Part::Hooks(source)
+        | Part::Patches(source)
         | Part::Metadata(source)
         | Part::All(source)) = &self.part;
-        let (Revision { set, given, computed, notes, .. }, metadata) = source.load(connection)?;
-        let (given, hooks) = (values::Value::from(given).to_json(), || set.hooks.iter().map(|hook| &hook.object));
+        let (Revision { mut set, given, mut computed, notes, patches, decrypted, .. }, metadata) =
+            source.load(connection)?;
+        let mut given = values::Value::from(given).to_json();
+        let mut patches = Vec::from_iter(patches.0.iter().map(|file| (&file.name, file.to_json())));
+        if !source.show_secrets && !decrypted.is_empty() {
+            // Objects are printed with the values of Secrets, but only to one who asks for just those.
+            let objects = set.all_mut().filter(|_| matches!(self.part, Part::All(_))).map(|object| &mut object.body);
+            let redactor = decrypted.redactor();
+            objects.for_each(|body| *body = diff::redacted(body, &redactor));
+            [&mut given, &mut computed]
+                .into_iter()
+                .chain(patches.iter_mut().map(|(_, it)| it))
+                .for_each(|it| decrypted.hide(it));
+        }
+        let hooks = || set.hooks.iter().map(|hook| &hook.object);
         match self.part {
             Part::Values { all, .. } => {
                 let (which, values) = if all { ("COMPUTED", computed) } else { ("USER-SUPPLIED", given) };
@@ -101,6 +121,14 @@ impl Get {
             }
             Part::Manifest(_) => source.print_objects(set.objects.iter()),
             Part::Hooks(_) => source.print_objects(hooks()),
+            Part::Patches(_) if source.output == Format::Json => {
+                source.output.print(&Vec::from_iter(patches.iter().map(|(_, keys)| keys)), String::new)
+            }
+            Part::Patches(_) => print_all(
+                patches
+                    .iter()
+                    .map(|(name, keys)| format!("---\n# Source: {}\n{}", name.escape_debug(), yaml::to_string(keys))),
+            ),
             Part::Notes(_) => source.output.print(&notes, || notes.lines().map(|line| plain(line) + "\n").collect()),
             Part::Metadata(_) => source.output.print(&metadata, || metadata.text()),
             Part::All(_) => {

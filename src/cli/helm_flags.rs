@@ -31,6 +31,8 @@ pub(super) struct Global {
     burst_limit: Option<i64>,
     #[arg(long, global = true, hide = true, allow_negative_numbers = true)]
     qps: Option<f32>,
+    #[command(flatten)]
+    paths: super::fetching::PathFlags,
 }
 
 impl Global {

@@ -31,6 +31,7 @@ pub(super) async fn after_run(client: &Client, owner: &ReleaseId, made: Option<R
     let mut release = HelmRelease { owner, history: &history, summary }.to_json(&revision);
     release["chart"] = serde_json::json!({"metadata": release["chart"]["metadata"]});
     release["info"]["notes"] = redactor.redact(&revision.notes).into();
+    revision.decrypted.hide(&mut release["config"]);
     redact(&mut release["config"], &redactor, &values::secrets(&revision.given));
     Ok(release)
 }

@@ -25,7 +25,7 @@ pub(super) struct Subject {
 
 #[derive(Args)]
 pub(super) struct Inputs {
-    /// A YAML file of values, its URL, or - for standard input; later files win
+    /// A YAML or SOPS file of values, its URL, or - for standard input; later files win
     #[arg(short = 'f', long = "values", value_name = "FILE", value_delimiter = ',', help_heading = "Values")]
     files: Vec<PathBuf>,
     /// Set values, as in a.b=1,c[0]=x,d={y,z}; null deletes a default
@@ -43,6 +43,9 @@ pub(super) struct Inputs {
     /// Set one string, in which commas and backslashes mean nothing
     #[arg(long, value_name = "KEY=TEXT", help_heading = "Values")]
     set_literal: Vec<String>,
+    /// A file with kustomize's patches and images, or with strategic merge patches
+    #[arg(long = "patch", value_name = "FILE", help_heading = "Values")]
+    patches: Vec<PathBuf>,
     /// Do not check the values against values.schema.json
     #[arg(long, help_heading = "Values")]
     skip_schema_validation: bool,
@@ -75,19 +78,20 @@ impl Inputs {
             set_string: self.set_string.clone(),
             set_file: self.set_file.clone(),
             set_literal: self.set_literal.clone(),
+            patches: self.patches.clone(),
         };
         let cache = TemplateCache::default();
         let package = self.package(path, &cache)?;
         output::warn_of(&package.warnings);
         ensure!(
-            !package.is_plain || overrides.is_empty(),
+            !package.is_plain || !overrides.has_values(),
             "{} is plain manifests, which take no values\n\
              help: only a folder with templates/ or Chart.yaml can use -f and --set",
             path.display()
         );
         let given = overrides.load_with(source::is_stdin(path), |path| self.read_or_download(path))?;
         let (validate, post_renderer) = (!self.skip_schema_validation, self.post_renderer()?);
-        Ok(Loaded { package, given, validate, strict: self.strict, cache, post_renderer })
+        Ok(Loaded { validate, strict: self.strict, cache, post_renderer, ..Loaded::new(package, given) })
     }
 
     fn post_renderer(&self) -> Result<Option<PostRenderer>> {

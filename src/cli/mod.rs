@@ -12,7 +12,9 @@ mod diff;
 mod eject;
 mod environment;
 mod examples;
+mod exporting;
 mod fetching;
+mod findings;
 mod get;
 mod guards;
 mod helm_diff;
@@ -96,7 +98,7 @@ enum Command {
     /// List a release's revisions
     #[command(alias = "hist")]
     History(history::Revisions),
-    /// Print the values, manifest, notes, hooks or metadata of a revision
+    /// Print the values, patches, manifest, notes, hooks or metadata of a revision
     Get(get::Get),
     /// List CRDs that no release or tool claims, and what uninstalled releases left
     Orphans(orphans::Orphans),

@@ -66,7 +66,7 @@ pub(super) fn load(inputs: &Inputs, name: &str, package: Option<&Path>) -> Resul
 /// Runs a Go template that a flag gave.
 pub(super) fn evaluate(template: &str) -> Result<String> {
     let package = Package { templates: vec![File::new("templates/argument", template.into())], ..Package::default() };
-    let loaded = Loaded::new(package, Default::default());
+    let loaded = Loaded::new(package, crate::package::values::Given::default());
     let owner = ReleaseId::new("release-name", "default")?;
     let mut rendering = loaded.render(&Context::offline(&owner, Capabilities::offline(None, &[])?))?;
     Ok(if let Some(Content::Text(name)) = rendering.pieces.pop().map(|piece| piece.content) {

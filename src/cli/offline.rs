@@ -16,6 +16,10 @@ pub(super) struct Offline {
 }
 
 impl Offline {
+    pub fn names_version(&self) -> bool {
+        self.kube_version.is_some()
+    }
+
     pub fn capabilities(&self) -> Result<Capabilities> {
         self.capabilities_over(None, &[])
     }

@@ -9,17 +9,20 @@ use serde_json::json;
 
 use super::argocd::Application;
 use super::connection::Connection;
+use super::exporting::{DigestKey, Secrets};
 use super::inputs::Inputs;
 use super::offline::Offline;
 use super::{naming, output};
 use crate::object::manifest::{Object, ObjectId, ReleaseId};
 use crate::object::rollout;
-use crate::package::export::gitops::{self, Consumer};
+use crate::package::export::folder::Folder;
+use crate::package::export::gitops::{self, Adapted, Consumer};
+use crate::package::export::secrets::Protection;
+use crate::package::export::substitution::Variables;
 use crate::package::export::{self};
-use crate::package::render::Context;
-use crate::package::render::Digests;
-use crate::package::source::File;
-use crate::package::values;
+use crate::package::render::Loaded;
+use crate::package::values::{self, Given};
+use crate::release::offline;
 use crate::words::count;
 use crate::words::with_lines;
 
@@ -48,9 +51,13 @@ pub(super) struct Render {
     /// Succeed although the package yields no objects
     #[arg(long)]
     allow_empty: bool,
-    /// A file of at least 16 random bytes, with which Jinja workloads roll when a Secret changes
-    #[arg(long, value_name = "FILE", env = "WAYBILL_DIGEST_KEY_FILE")]
-    digest_key_file: Option<PathBuf>,
+    /// With --for flux, the variables that postBuild replaces [default: those in your values and patches]
+    #[arg(long, value_name = "NAME", value_delimiter = ',', requires = "consumer")]
+    substitute: Option<Vec<String>>,
+    #[command(flatten)]
+    secrets: Secrets,
+    #[command(flatten)]
+    key: DigestKey,
     #[command(flatten)]
     offline: Offline,
     #[command(flatten)]
@@ -68,58 +75,69 @@ impl Render {
         let owner = ReleaseId::new(name, connection.namespace_or(application.namespace.as_deref()))?;
         let capabilities =
             self.offline.capabilities_over(application.kube_version.as_deref(), &application.api_versions)?;
-        let key_file = self.digest_key_file.as_deref().map(File::read).transpose()?;
-        let key = key_file.as_ref().map(File::bytes).transpose()?;
-        ensure!(
-            key.is_none_or(|key| key.len() >= 16),
-            "the digest key is too short: it needs at least 16 random bytes"
-        );
-        let digests = key.map_or(Digests::Unkeyed, Digests::Keyed);
-        let context = Context { digests, ..Context::offline(&owner, capabilities) };
-        ensure!(!loaded.package.is_plain || application.values.is_empty(), "plain manifests take no values");
-        values::overlay(&mut loaded.given, application.values);
+        let key = self.key.read(application.key_file.as_deref())?;
+        let Given { values, patches, decrypted } = application.given;
+        ensure!(!loaded.package.is_plain || values.is_empty(), "plain manifests take no values");
+        values::overlay(&mut loaded.given, values);
+        loaded.patches.0.extend(patches.0);
+        loaded.decrypted.add(&decrypted);
 
-        let rendering = loaded.render(&context)?;
-        let with_calls = (!rendering.trace.calls.is_empty()).then(|| rendering.pieces.clone());
-        let (mut set, warnings) = rendering.into_set(&owner, &|_| None)?;
+        let offline::Offline { mut set, warnings, mut varying } =
+            offline::render(&loaded, &owner, capabilities, key.as_deref())?;
         output::warn_of(&warnings);
         ensure!(
             self.allow_empty || !set.objects.is_empty(),
             "the package yields no objects, and a controller would prune everything\nhelp: pass --allow-empty if that is intended"
         );
         set.hooks.retain(|_| !self.no_hooks);
-        let mut varying = with_calls
-            .map_or(Ok(Vec::new()), |pieces| crate::package::render::varying(&set, &pieces, &loaded, &context))?;
         let uncovered = if key.is_none() { rollout::needs_key(&set.objects) } else { Vec::new() };
         let warning = |id| format!("{id} will not roll when its Secrets change; pass --digest-key-file to cover them");
         output::warn_of(&Vec::from_iter(uncovered.into_iter().map(warning)));
         self.add_namespace(&mut set.objects, &owner);
 
-        let (objects, left_out) = gitops::adapt(set, self.consumer, self.allow_prune || application.allow_prune);
-        varying.retain(|id| !left_out.contains(id));
-        warn_of(
-            "these objects hold random or time values, and differ on every render",
-            &varying,
-            "set those values yourself, or use `waybill apply`, which keeps them",
-        );
-        if self.consumer == Some(Consumer::Flux) {
-            warn_of(
-                "these hooks are left out, since Flux would run them at once",
-                &left_out,
-                "run them yourself when they are due",
-            );
+        let Adapted { mut objects, left_out, unhooked } =
+            gitops::adapt(set, self.consumer, self.allow_prune || application.allow_prune);
+        varying.retain(|id| !left_out.contains(id) && objects.iter().any(|object| object.id == *id));
+        warn_of_varying(&varying, key.is_some());
+        match self.consumer {
+            Some(Consumer::Flux) => {
+                let problem = "these hooks are left out, since Flux would run them at once";
+                warn_of(problem, &left_out, "run them yourself when they are due");
+                let problem = "Flux applies these hooks of Argo CD's as ordinary objects, together with the rest";
+                warn_of(problem, &unhooked, "to run them before or after, give them a Kustomization of their own");
+                let variables = self.variables(&loaded)?;
+                objects.iter_mut().try_for_each(|object| variables.prepare(object))?;
+            }
+            // kustomize reads the folder, and needs a name for each object.
+            Some(Consumer::Argocd) if self.output_dir.is_none() => {
+                objects.iter_mut().for_each(gitops::restore_generated_name)
+            }
+            _ => {}
         }
-        self.write(&owner, &objects)?;
+        self.write(&owner, &objects, &self.secrets.protection(key.as_deref(), &loaded.decrypted))?;
         // The process ends here, and freeing a large tree takes as long as printing it.
         std::mem::forget((loaded, objects));
         Ok(())
     }
 
-    fn write(&self, owner: &ReleaseId, objects: &[Object]) -> Result<()> {
+    fn variables(&self, loaded: &Loaded) -> Result<Variables> {
+        if let Some(names) = &self.substitute {
+            return Ok(Variables::Named(names.iter().cloned().collect()));
+        }
+        let mut texts = values::scalars(&loaded.given);
+        texts.push(serde_json::to_string(&loaded.patches)?);
+        for file in loaded.package.manifests.iter().filter(|_| loaded.package.is_plain) {
+            texts.push(file.text()?.into());
+        }
+        Ok(Variables::given_in(&texts))
+    }
+
+    fn write(&self, owner: &ReleaseId, objects: &[Object], protection: &Protection<'_>) -> Result<()> {
         let Some(folder) = &self.output_dir else {
             return output::print_all(export::to_yaml_each(objects)?);
         };
-        let removed = export::folder::write(folder, owner, objects)?;
+        let removed =
+            Folder::new(folder, &format!("{}/{}", owner.namespace(), owner.name()), objects, protection)?.write()?;
         let (written, removed) = (count(objects.len(), "object"), count(removed, "file"));
         output::tell(&output::plain(&format!("Wrote {written} to {}, and removed {removed}.", folder.display())));
         Ok(())
@@ -137,6 +155,14 @@ impl Render {
 fn consumer() -> impl TypedValueParser<Value = Consumer> {
     PossibleValuesParser::new(["argocd", "flux"])
         .map(|tool| if tool == "flux" { Consumer::Flux } else { Consumer::Argocd })
+}
+
+pub(super) fn warn_of_varying(ids: &[ObjectId], has_key: bool) {
+    let (what, help) = match has_key {
+        true => ("certificates, keys or times", "set those values yourself, or use `waybill apply`, which keeps them"),
+        false => ("random or time values", "pass --digest-key-file, set those values yourself, or use `waybill apply`"),
+    };
+    warn_of(&format!("these objects hold {what}, and differ on every render"), ids, help);
 }
 
 fn warn_of(problem: &str, ids: &[ObjectId], help: &str) {

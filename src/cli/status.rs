@@ -54,12 +54,13 @@ impl Status {
 
 async fn newest_set(client: &Client, owner: &ReleaseId, history: &History) -> Result<(Desired, String)> {
     let latest = history.latest().context("no revision is stored")?;
-    let Revision { mut set, seal_key, given, notes, .. } = history.load(client, latest.number).await?;
+    let Revision { mut set, seal_key, given, notes, decrypted, .. } = history.load(client, latest.number).await?;
     crate::release::run::stamp_for_cluster(client, owner, &mut set.objects).await?;
     let desired = Desired {
         objects: set.objects,
         hooks: set.hooks,
         seal_key,
+        decrypted,
         given_secrets: crate::package::values::secrets(&given),
         ..Desired::default()
     };

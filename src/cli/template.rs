@@ -5,15 +5,20 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result, ensure};
 use clap::Args;
 use indexmap::IndexMap;
+use serde_json::Value;
 
 use super::connection::Connection;
+use super::exporting::Secrets;
 use super::inputs::Inputs;
 use super::naming::Naming;
 use super::offline::Offline;
 use super::output;
+use crate::object::manifest::items;
 use crate::package::export::helm::{self, Entry, Selection};
+use crate::package::export::secrets::Protection;
 use crate::package::render::Context;
 use crate::release::lookups;
+use crate::syntax::yaml;
 
 #[derive(Args)]
 pub(super) struct Template {
@@ -46,6 +51,8 @@ pub(super) struct Template {
     /// The same as --dry-run=server
     #[arg(long)]
     validate: bool,
+    #[command(flatten)]
+    secrets: Secrets,
     #[command(flatten)]
     offline: Offline,
     #[command(flatten)]
@@ -92,12 +99,13 @@ impl Template {
             tests: !self.skip_tests,
             only: self.show_only.clone(),
         };
-        let entries = helm::entries(&rendering, &selection)?;
+        let entries = helm::entries(&rendering, &selection).map_err(|error| loaded.conceal(error))?;
+        let protection = || self.secrets.protection(None, &loaded.decrypted);
         match &self.output_dir {
             None if entries.is_empty() => output::print("\n"),
             None => output::print_all(entries.iter().flat_map(Entry::parts)),
-            Some(folder) if self.release_name => write_files(&folder.join(name), &entries),
-            Some(folder) => write_files(folder, &entries),
+            Some(folder) if self.release_name => write_files(&folder.join(name), &entries, &protection()),
+            Some(folder) => write_files(folder, &entries, &protection()),
         }?;
         // The process ends here, and freeing a large tree takes as long as printing it.
         drop(entries);
@@ -106,9 +114,17 @@ impl Template {
     }
 }
 
-fn write_files(folder: &Path, entries: &[Entry<'_>]) -> Result<()> {
+fn write_files(folder: &Path, entries: &[Entry<'_>], protection: &Protection<'_>) -> Result<()> {
     let mut files = IndexMap::<&str, Vec<&Entry<'_>>>::new();
     entries.iter().for_each(|entry| files.entry(entry.source).or_default().push(entry));
+    let is_secret = |Entry { source, text }: &&Entry<'_>| {
+        let bodies =
+            if text.contains("Secret") { yaml::read_json(source, text).unwrap_or_default() } else { Vec::new() };
+        let objects = bodies.iter().flat_map(|body| items(&body["items"]).iter().chain([body]));
+        objects.chain([&Value::Null]).any(|body| protection.is_secret(body, text))
+    };
+    let secret = files.iter().filter(|(_, entries)| entries.iter().any(is_secret));
+    protection.refuse_exposed(folder, secret.map(|(source, _)| *source).collect())?;
     for (source, entries) in files {
         let inside = Path::new(source).components().all(|part| matches!(part, std::path::Component::Normal(_)));
         ensure!(inside, "{source} would be written outside {}", folder.display());

@@ -3,7 +3,11 @@
 pub mod crd;
 pub mod diff;
 pub mod fields;
+pub mod kinds;
 pub mod manifest;
 pub mod node_ports;
+pub mod patch;
 pub mod rollout;
 pub mod secrets;
+pub mod selector;
+pub mod validate;

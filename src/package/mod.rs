@@ -7,5 +7,6 @@ pub mod plugin;
 pub mod provenance;
 pub mod remote;
 pub mod render;
+pub mod sops;
 pub mod source;
 pub mod values;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
 use crate::object::manifest::{Hook, HookEvent, Meta, Object, ObjectId, ReleaseId, has_keep_policy};
+use crate::package::values::Decrypted;
 use crate::release::generated::{Generated, Target};
 use crate::release::records::{Origin, Revision, SealKey, Summary};
 use crate::syntax::redact::Redactor;
@@ -47,6 +48,8 @@ pub struct Desired {
     pub given_secrets: BTreeSet<String>,
     /// What the user gave under keys such as `password` in the previous revision.
     pub previous_secrets: BTreeSet<String>,
+    /// The values that were encrypted, in this revision or the previous one.
+    pub decrypted: Decrypted,
 }
 
 impl Desired {
@@ -59,6 +62,7 @@ impl Desired {
         redactor
             .add_plain(self.given_secrets.iter().chain(&self.previous_secrets).chain(credentials.map(|it| &it.text)));
         redactor.add_encoded(looked_up.values());
+        self.decrypted.add_to(&mut redactor);
         redactor
     }
 
@@ -73,6 +77,7 @@ impl Desired {
             operation,
             seal_key: revision.seal_key.clone(),
             given_secrets: crate::package::values::secrets(&revision.given),
+            decrypted: revision.decrypted.clone(),
             revision: Some(revision),
             ..Self::default()
         }

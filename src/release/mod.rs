@@ -5,6 +5,7 @@ pub mod generated;
 pub mod intent;
 pub mod lookups;
 pub mod observe;
+pub mod offline;
 pub mod orphans;
 pub mod plan;
 pub mod preview;

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind};
+use aho_corasick::{AhoCorasick, AhoCorasickKind, Match};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
@@ -14,6 +14,8 @@ pub const HIDDEN: &str = "(hidden)";
 
 /// Shorter values, such as `true` and `5432`, turn up everywhere by chance. Hiding those would reveal them.
 const SHORTEST: usize = 6;
+/// A decrypted value is known to be secret, so it is hidden from this length on where it stands as a word of its own.
+const SHORTEST_WORD: usize = 4;
 /// A long value is searched for in pieces of this length, so that a truncated copy is hidden too.
 const PIECE: usize = 64;
 /// A longer value is a file, which nobody puts into a URL.
@@ -43,7 +45,9 @@ pub struct Redactor {
     keys: BTreeSet<String>,
     /// The path and value of each user value that no key marks as secret.
     others: Vec<(String, String)>,
-    finder: std::cell::OnceCell<Option<AhoCorasick>>,
+    /// Decrypted values that are shorter than `SHORTEST`.
+    words: Vec<String>,
+    finder: std::sync::OnceLock<Option<AhoCorasick>>,
 }
 
 impl Redactor {
@@ -75,10 +79,33 @@ impl Redactor {
         );
     }
 
+    /// Learns values that were encrypted. Their lines count too, since templates indent them anew.
+    pub fn add_decrypted<'a>(&mut self, values: impl IntoIterator<Item = &'a str>) {
+        for value in values {
+            let lines =
+                value.lines().filter(|line| line.trim().len() >= SHORTEST && value.contains('\n')).map(str::trim);
+            self.add_plain(&Vec::from_iter(lines.chain([value]).map(String::from)));
+            self.words.extend((SHORTEST_WORD..SHORTEST).contains(&value.len()).then(|| value.into()));
+        }
+    }
+
     /// `text` with each secret value hidden.
     pub fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        let finder = self.finder.get_or_init(|| finder(&self.patterns()));
-        finder.as_ref().map_or(text.into(), |finder| replace(finder, text, |_| HIDDEN))
+        self.finder().map_or(text.into(), |finder| replace(finder, text, |_| HIDDEN))
+    }
+
+    /// `text` with a star for each byte of a secret value, so that places in it stay where they are.
+    pub fn star_out(&self, text: &str) -> String {
+        let mut starred = text.to_owned();
+        for found in self.finder().into_iter().flat_map(|finder| matches(finder, text)) {
+            let stars = text[found.range()].bytes().map(|byte| if byte == b'\n' { '\n' } else { '*' });
+            starred.replace_range(found.range(), &String::from_iter(stars));
+        }
+        starred
+    }
+
+    fn finder(&self) -> Option<&AhoCorasick> {
+        self.finder.get_or_init(|| finder(&self.patterns())).as_ref()
     }
 
     /// Like [`Self::redact`], for a message that templates produced. Any user value may be secret, so those not marked
@@ -107,6 +134,7 @@ impl Redactor {
                 patterns.extend(pieces_of(encoded, &plain));
             }
         }
+        patterns.extend(self.words.iter().filter(|word| !names.contains(*word)).cloned());
         patterns
     }
 }
@@ -155,9 +183,17 @@ fn finder<'a>(patterns: impl IntoIterator<Item = &'a String>) -> Option<AhoCoras
     AhoCorasick::builder().kind(Some(AhoCorasickKind::ContiguousNFA)).build(patterns).ok()
 }
 
+fn matches(finder: &AhoCorasick, text: &str) -> impl Iterator<Item = Match> {
+    let is_word = |found: &Match| {
+        !text[..found.start()].ends_with(char::is_alphanumeric)
+            && !text[found.end()..].starts_with(char::is_alphanumeric)
+    };
+    finder.find_overlapping_iter(text).filter(move |found| found.len() >= SHORTEST || is_word(found))
+}
+
 /// Replaces each match with its label. Matches that touch or overlap get one label, that of the first.
 fn replace<'a, 'b>(finder: &AhoCorasick, text: &'a str, label: impl Fn(usize) -> &'b str) -> Cow<'a, str> {
-    let mut found: Vec<_> = finder.find_overlapping_iter(text).collect();
+    let mut found = Vec::from_iter(matches(finder, text));
     found.sort_by_key(|found| (found.start(), Reverse(found.end())));
     let (mut shown, mut end) = (String::new(), 0);
     for found in found {

@@ -68,7 +68,7 @@ fn argo_gets_no_hook_that_holds_data_since_it_would_delete_it_at_each_sync() {
 }
 
 #[test]
-fn flux_gets_only_install_hooks_as_jobs_that_it_may_replace() {
+fn flux_gets_only_install_hooks_as_jobs() {
     let sandbox = package();
     let marks = |key: &str| {
         annotations(sandbox.waybill("render app --for flux"), &format!("kustomize.toolkit.fluxcd.io/{key}"))
@@ -76,7 +76,7 @@ fn flux_gets_only_install_hooks_as_jobs_that_it_may_replace() {
     let off = "disabled";
     let expected = json!({"extra": off, "smalls.example.com": off, "larges.example.com": off, "data": off, "plain": null, "pre-install": null});
     assert_eq!(marks("prune"), expected);
-    assert_eq!(marks("force")["pre-install"], "enabled");
+    assert_eq!(marks("ssa")["pre-install"], "IfNotPresent");
     sandbox
         .waybill("render app --for flux")
         .succeeds()
@@ -193,4 +193,77 @@ fn init_writes_the_whole_starter_and_overwrites_nothing() {
     sandbox.write("shop/values/dev.yaml", "mine");
     sandbox.waybill("init shop").fails().stderr_has("exists already");
     assert_eq!(sandbox.read("shop/values/dev.yaml"), "mine");
+}
+
+#[test]
+fn argo_names_each_run_of_a_hook_itself() {
+    let unnamed = |job: Value| job.with("metadata.name", Value::Null).with("metadata.generateName", "run-");
+    let own = unnamed(object("batch/v1", "Job", "").annotated("argocd.argoproj.io/hook", "PreSync"));
+    let sandbox = Sandbox::new();
+    sandbox
+        .write_objects("templates/a.yaml", &[&own, &own.with("spec.suspend", true), &unnamed(job("", "pre-install"))]);
+    let printed = sandbox.waybill("render app --for argocd").succeeds().never_says(" name:").stdout;
+    assert_eq!(printed.matches("generateName: run-").count(), 3);
+}
+
+#[test]
+fn a_hook_that_becomes_an_object_loses_its_weight() {
+    let sandbox = Sandbox::new();
+    let hook =
+        claim("data").with("metadata.annotations", json!({"helm.sh/hook": "pre-install", "helm.sh/hook-weight": "-5"}));
+    sandbox.write_objects("templates/a.yaml", &[&hook, &config_map("a", "")]);
+    sandbox.waybill("render app --for argocd").succeeds().stdout_has("name: data").never_says("helm.sh/hook");
+}
+
+#[test]
+fn the_plugin_skips_missing_values_files_on_request_and_takes_patches() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write_objects("templates/a.yaml", &[&config_map("a", "")])
+        .write_objects("p.yaml", &[&config_map("a", "patched")]);
+    let plugin = |ignores: &str| {
+        let parameters = json!([
+            {"name": "values-files", "array": ["missing.yaml"]},
+            {"name": "patch-files", "array": ["p.yaml"]},
+            {"name": "ignore-missing-value-files", "string": ignores},
+        ]);
+        sandbox.waybill("render app --for argocd").env("ARGOCD_APP_PARAMETERS", parameters.to_string())
+    };
+    plugin("false").fails().stderr_has("missing.yaml");
+    plugin("true").succeeds().stdout_has("patched");
+}
+
+#[test]
+fn flux_runs_an_install_job_once_and_hears_of_argos_hooks() {
+    let argo = |name: &str| object("batch/v1", "Job", &name.to_lowercase()).annotated("argocd.argoproj.io/hook", name);
+    let sandbox = Sandbox::new();
+    let jobs =
+        [job("once", "post-install"), job("always", "post-install,post-upgrade"), argo("PreSync"), argo("SyncFail")];
+    sandbox.write_objects("templates/a.yaml", &jobs.each_ref());
+    let render = || sandbox.waybill("render app --for flux");
+    let marks = |key: &str| annotations(render(), &format!("kustomize.toolkit.fluxcd.io/{key}"));
+    assert_eq!(marks("ssa"), json!({"presync": null, "once": "IfNotPresent", "always": null}));
+    assert_eq!(marks("force"), json!({"presync": "enabled", "once": null, "always": "enabled"}));
+    render()
+        .succeeds()
+        .stderr_has("together with the rest\n  Job default/presync")
+        .stderr_has("at once\n  Job default/syncfail");
+}
+
+#[test]
+fn flux_substitutes_the_users_variables_and_no_others() {
+    let sandbox = Sandbox::new();
+    let keys =
+        object("v1", "Secret", "keys").with("stringData", json!({"host": "{{ .Values.host }}", "script": "${HOME}"}));
+    let objects = [config_map("script", "${HOME} $$"), config_map("host", "{{ .Values.host }}"), keys];
+    sandbox.write_objects("templates/a.yaml", &objects.each_ref()).write("v.yaml", "host: a.${DOMAIN}");
+    let render = |flags: &str| sandbox.waybill(&format!("render app --for flux -f v.yaml {flags}"));
+    let switches = |flags: &str| annotations(render(flags), "kustomize.toolkit.fluxcd.io/substitute");
+    assert_eq!(switches(""), json!({"host": null, "script": "disabled", "keys": null}));
+    render("").succeeds().stdout_has("stringData:\n  host: a.${DOMAIN}\n").stdout_has("script: JHtIT01FfQ==");
+
+    sandbox.write_objects("templates/b.yaml", &[&config_map("both", "{{ .Values.host }} ${1} $$ $A")]);
+    render("").fails().stderr_has("ConfigMap default/both").stderr_has("--substitute");
+    render("--substitute DOMAIN").succeeds().stdout_has("a.${DOMAIN} $${1} $$$$ $A");
+    assert_eq!(switches("--substitute=")["both"], "disabled");
 }

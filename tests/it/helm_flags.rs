@@ -103,6 +103,13 @@ fn a_switch_takes_a_value_and_the_last_flag_counts() {
 }
 
 #[test]
+fn a_global_flag_counts_before_the_command_too() {
+    let sandbox = Sandbox::new();
+    sandbox.write("list.yaml", "repositories: [{name: mine, url: 'http://127.0.0.1:1'}]");
+    sandbox.waybill("--repository-config list.yaml repo list").succeeds().stdout_has("mine");
+}
+
+#[test]
 fn colour_follows_helms_flag_and_variables() {
     let is_coloured = |flags: &str, variables: &[(&str, &str)]| {
         let command = Sandbox::new();

@@ -46,7 +46,7 @@ fn a_habit_from_helm_gets_advice_that_fits_the_command() {
         sandbox.waybill(words).fails().stderr_has(advice);
     }
     sandbox.waybill("uninstall app --force").fails().never_says("--recreate");
-    sandbox.waybill("lint -o json").fails().never_says("waybill status");
+    sandbox.waybill("render app -o json").fails().never_says("waybill status");
 }
 
 #[test]

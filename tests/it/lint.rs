@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::fixtures::{config_map, crd_with_fields, node_port_service, object, resource};
+use crate::support::fixtures::*;
 use crate::support::{Sandbox, repository};
 
 fn chart() -> Sandbox {
@@ -99,7 +99,8 @@ fn the_advice_names_a_version_that_the_cluster_serves() {
 fn a_chart_that_asks_for_an_api_takes_its_current_branch() {
     let template = r#"apiVersion: apiregistration.k8s.io/v1{{ if not (.Capabilities.APIVersions.Has "apiregistration.k8s.io/v1") }}beta1{{ end }}
 kind: APIService
-metadata: {name: v1.shop.test}"#;
+metadata: {name: v1.shop.test}
+spec: {group: shop.test, version: v1, groupPriorityMinimum: 1, versionPriority: 1}"#;
     chart().write("templates/api.yaml", template).waybill("lint --strict").succeeds();
 }
 
@@ -122,4 +123,105 @@ fn every_path_and_subchart_is_checked_and_a_library_only_parsed() {
 
     sandbox.write("charts/lib/templates/_a.tpl", "{{ if }}");
     sandbox.waybill("lint absent charts/lib").fails().stdout_has("_a.tpl:1").stderr_has("2 packages linted, 2 failed");
+}
+
+const WEB: &str = r#"{{- define "port" }}containerPort: {{ . }}{{ end }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ .Release.Name }}
+  labels: {{- dict "a" "b" "c" "d" | toYaml | nindent 4 }}
+spec:
+  {{- if true }}
+  replica: 2
+  {{- end }}
+  selector: {matchLabels: {app: web}}
+  template:
+    metadata: {labels: {app: web}}
+    spec:
+      containers:
+        - name: web
+          image: web
+          ports:
+            - {{ include "port" 70000 }}
+"#;
+
+#[test]
+fn findings_point_at_the_template_and_its_line() {
+    let sandbox = chart();
+    sandbox.write("templates/web.yaml", WEB);
+    sandbox.write("templates/j.yaml.j2", "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ 'j' }}\ndate: {}\n");
+    sandbox.write("crds/a.yaml", "# One.\napiVersion: v1\nkind: Deploymnet\nmetadata: {name: a}\n");
+    sandbox
+        .waybill("lint")
+        .fails()
+        .stdout_has("spec.replica: unknown field; did you mean replicas?")
+        .stdout_has("9 |   replica: 2");
+    let report = sandbox.waybill("lint -o json").fails().json();
+    let mut places = Vec::from_iter(
+        report[0]["findings"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|it| format!("{} {} {}", it["file"], it["line"], it["field"])),
+    );
+    places.sort();
+    let expected = [
+        r#""shop/crds/a.yaml" 3 "kind""#,
+        r#""shop/templates/j.yaml.j2" 5 "date""#,
+        r#""shop/templates/web.yaml" 19 "spec.template.spec.containers[0].ports[0].containerPort""#,
+        r#""shop/templates/web.yaml" 9 "spec.replica""#,
+    ];
+    assert_eq!(places, expected);
+}
+
+#[test]
+fn unknown_kinds_and_versions_get_a_suggestion() {
+    let sandbox = chart();
+    for (api_version, kind, advice) in [
+        ("apps/v1", "Deploymnet", "did you mean Deployment?"),
+        ("v1", "Deployment", "did you mean apps/v1?"),
+        ("apps/v2", "Deployment", "did you mean apps/v1?"),
+        ("networking.k8s.oi/v1", "Ingress", "did you mean networking.k8s.io/v1?"),
+    ] {
+        sandbox
+            .write_objects("templates/a.yaml", &[&object(api_version, kind, "a")])
+            .waybill("lint")
+            .fails()
+            .stdout_has(advice);
+    }
+    sandbox
+        .write_objects("templates/a.yaml", &[&object("serving.knative.dev/v1", "Service", "a")])
+        .waybill("lint --strict")
+        .succeeds();
+}
+
+#[test]
+fn a_newer_kubernetes_may_have_more_fields_but_no_misspelled_ones() {
+    let (sandbox, web) = (chart(), deployment("web", "web"));
+    sandbox.write_objects("templates/a.yaml", &[&web.with("spec.template.spec.workloadRef.name", "a")]);
+    sandbox.waybill("lint").fails();
+    sandbox.waybill("lint --strict --kube-version 1.40").succeeds().stdout_has("note: ");
+    sandbox
+        .write_objects("templates/a.yaml", &[&web.with("spec.replica", 1)])
+        .waybill("lint --kube-version 1.40")
+        .fails();
+}
+
+#[test]
+fn crds_can_come_from_outside_and_a_service_must_find_its_pods() {
+    let (sandbox, crd) = (chart(), crd_with_fields("shop.test", "Till", json!({"size": {"type": "integer"}})));
+    sandbox
+        .write_objects("outside/a.yaml", &[&crd])
+        .write_objects("templates/a.yaml", &[&resource(&crd, "a").with("spec", json!({"sise": 1}))]);
+    sandbox.waybill("lint --strict").succeeds();
+    sandbox.waybill("lint --crds outside").fails().stdout_has("spec.sise").stdout_has("did you mean size?");
+
+    let web = deployment("web", "web");
+    let key = web["spec"]["selector"]["matchLabels"].as_object().unwrap().keys().next().unwrap();
+    sandbox.write_objects("templates/a.yaml", &[&web, &service("web").with("spec.selector", json!({key: "wbe"}))]);
+    sandbox
+        .waybill("lint --strict")
+        .fails()
+        .stdout_has("matches no pod of the package; Deployment default/web differs");
 }

@@ -2,7 +2,9 @@
 
 mod charts;
 mod cluster;
+mod derived;
 mod disclosure;
+mod encrypted;
 mod gitops;
 mod go_functions;
 mod go_includes;
@@ -14,6 +16,7 @@ mod jinja;
 mod layers;
 mod limits;
 mod lint;
+mod patches;
 mod plugins;
 mod provenance;
 mod registries;

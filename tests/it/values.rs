@@ -35,7 +35,7 @@ fn overrides(sandbox: &Sandbox, arguments: &[&str]) -> Overrides {
 
 fn merged(sandbox: &Sandbox, arguments: &[&str]) -> Value {
     let (package, given) =
-        (Package::load(&sandbox.path("")).unwrap(), overrides(sandbox, arguments).load(false).unwrap());
+        (Package::load(&sandbox.path("")).unwrap(), overrides(sandbox, arguments).load(false).unwrap().values);
     Chart::resolve(&package, &given).unwrap().1.to_json()
 }
 
@@ -88,7 +88,7 @@ proptest! {
     fn escaped_text_is_set_as_it_is(key in "[a.,=\\[\\]{}\\\\ é]{1,6}", index in 0..3usize, text in any::<String>()) {
         let escape = |text: &str| text.chars().flat_map(|c| ['\\', c]).collect::<String>();
         let set_string = vec![format!("{}[{index}].b={},z=1", escape(&key), escape(&text))];
-        let values = Overrides { set_string, ..Overrides::default() }.load(false).unwrap();
+        let values = Overrides { set_string, ..Overrides::default() }.load(false).unwrap().values;
         let values = waybill::internals::values::Value::from(values).to_json();
         prop_assert_eq!(&values[&key][index], &json!({"b": text}));
         prop_assert_eq!(&values["z"], "1");
@@ -97,7 +97,7 @@ proptest! {
     #[test]
     fn any_assignment_sets_something_or_is_explained(argument in "[ab01.,=\\[\\]{}\\\\é]{1,12}") {
         match (Overrides { set: vec![argument], ..Overrides::default() }).load(false) {
-            Ok(values) => prop_assert!(!values.is_empty()),
+            Ok(given) => prop_assert!(!given.values.is_empty()),
             Err(error) => prop_assert!(error.chain().count() > 1),
         }
     }

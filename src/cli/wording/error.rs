@@ -84,6 +84,13 @@ fn help(advice: &Advice) -> String {
         Advice::GiveValues => "no object was checked; give values with -f or --set",
         Advice::GiveGeneratedValues => "give those values yourself, with -f or --set",
         Advice::InstallPlugin => "`waybill plugin install` adds one",
+        Advice::ProtectSecrets => "add a rule for it to .sops.yaml, have git ignore it, or pass --plain-secrets",
+        Advice::IgnoreSecrets => {
+            "have git ignore them, use `waybill render`, which encrypts them, or pass --plain-secrets"
+        }
+        Advice::NameVariables => {
+            "name those that postBuild replaces with --substitute A,B, or none with --substitute ''"
+        }
         Advice::AllowNodePorts => refusal::NODE_PORT_RANGE,
         Advice::AddRepository => "`waybill repo add NAME URL` adds one",
         Advice::UpdateRepositories => "`waybill repo update` fetches the current index",

@@ -12,6 +12,7 @@ use serde_json::{Map, Value};
 
 use crate::object::manifest::{items, text};
 use crate::syntax::gotemplate::sprig::re2;
+use crate::words::nearest;
 
 /// How a field violates its schema.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -129,7 +130,15 @@ impl Walk<'_> {
                 Some(declared) => walk.value(declared, value),
                 None if others.is_object() => walk.value(others, value),
                 None if open => {}
-                None => walk.report(Fault::Unknown, "field not declared in the schema"),
+                None => {
+                    let declared = schema["properties"].as_object().into_iter().flat_map(|it| it.keys());
+                    let hint =
+                        nearest(name, declared.map(String::as_str)).map(|near| format!("; did you mean {near}?"));
+                    walk.report(
+                        Fault::Unknown,
+                        format!("field not declared in the schema{}", hint.unwrap_or_default()),
+                    );
+                }
             });
         }
         for name in items(&schema["required"]).iter().map(text) {

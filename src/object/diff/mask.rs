@@ -22,6 +22,11 @@ pub fn conceal(id: &ObjectId, before: &mut Option<Value>, after: &mut Option<Val
     *before = shown_before;
 }
 
+/// `value` with only what `redactor` knows hidden.
+pub fn redacted(value: &Value, redactor: &Redactor) -> Value {
+    masked(value, &Value::Null, &mut Vec::new(), &|_, text| redactor.redact(text).into_owned())
+}
+
 /// `value` with its strings hidden, and marked where hiding would make a change from `earlier` vanish.
 fn masked<'a>(
     value: &'a Value,
@@ -44,6 +49,9 @@ fn masked<'a>(
             path.pop();
             (key.clone(), shown)
         })),
+        Value::Number(number) if hide(path, &number.to_string()) == HIDDEN => {
+            if earlier.is_number() && earlier != value { CHANGED } else { HIDDEN }.into()
+        }
         other => other.clone(),
     }
 }

@@ -4,7 +4,7 @@ mod mask;
 
 use std::time::Duration;
 
-pub use mask::conceal;
+pub use mask::{conceal, redacted};
 use serde_json::Value;
 
 use crate::syntax::yaml;

@@ -8,8 +8,10 @@ use anyhow::{Result, bail};
 use serde_json::Value;
 
 use super::{
-    GroupKind, HOOK_ANNOTATION, Hook, HookEvent, Object, ObjectId, ReleaseId, Scope, built_in, normalize, text,
+    ARGO_HOOK, GroupKind, HOOK_ANNOTATION, Hook, HookEvent, Object, ObjectId, ReleaseId, Scope, built_in, normalize,
+    text,
 };
+use crate::words::with_lines;
 
 /// One YAML document, before it is known to be an object.
 #[derive(Clone, Debug, PartialEq)]
@@ -51,9 +53,19 @@ pub struct Assembled {
     /// The documents that are objects.
     pub set: Set,
     /// What is wrong with the other documents.
-    pub problems: Vec<String>,
+    pub problems: Vec<Problem>,
     /// A line for each hook that is left out, since it names an event that does not exist.
     pub unknown_hooks: Vec<String>,
+}
+
+/// Why a document cannot be part of a set.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Problem {
+    /// It names the file and the object.
+    pub message: String,
+    /// The file, the object and the path of the field, if the problem lies in one field.
+    pub place: Option<(Arc<str>, ObjectId, String)>,
 }
 
 impl Assembled {
@@ -62,7 +74,7 @@ impl Assembled {
         match self.problems.as_slice() {
             [] => Ok(self),
             [problem] => bail!("{problem}"),
-            all => bail!("the manifests have {} problems\n  {}", all.len(), all.join("\n  ")),
+            all => bail!(with_lines(format!("the manifests have {} problems", all.len()), all)),
         }
     }
 }
@@ -85,22 +97,26 @@ pub fn assemble(
 
     let (mut set, mut problems) = (BTreeMap::<ObjectId, Object>::new(), Vec::new());
     let (mut hooks, mut unknown_hooks) = (Vec::new(), Vec::new());
+    let mut argo_hooks = BTreeMap::new();
     let mut positions = BTreeMap::<Arc<str>, usize>::new();
     for Document { source, mut body } in flat {
-        name_hook(&mut body, hooks.len());
+        name_hook(&mut body, hooks.len(), &mut argo_hooks);
         let position = positions.entry(source.clone()).and_modify(|position| *position += 1).or_insert(1);
         let mut object = match normalize::identify(body, &source, owner.namespace(), &scope) {
             Ok(object) => object,
             Err(cause) => {
-                problems.push(format!("{source}: object {position}: {cause}"));
+                problems.push(Problem { message: format!("{source}: object {position}: {cause}"), place: None });
                 continue;
             }
         };
         let mut causes = normalize::clean(&mut object);
         if object.id == owner.inventory_id() {
-            causes.push("this name is taken by the release's inventory".into());
+            causes.push(("metadata.name".into(), "is taken by the release's inventory"));
         }
-        problems.extend(causes.iter().map(|cause| format!("{source}: {}: {cause}", object.id)));
+        problems.extend(causes.into_iter().map(|(path, cause)| Problem {
+            message: format!("{source}: {}: {path} {cause}", object.id),
+            place: Some((source.clone(), object.id.clone(), path)),
+        }));
         if let Some(events) = object.annotation(HOOK_ANNOTATION) {
             match HookEvent::parse_all(events) {
                 Some(events) => hooks.push(Hook { object, events }),
@@ -114,11 +130,11 @@ pub fn assemble(
         match set.entry(object.id.clone()) {
             Entry::Vacant(slot) => drop(slot.insert(object)),
             Entry::Occupied(first) if first.get().body == object.body => {}
-            Entry::Occupied(first) => problems.push(format!(
-                "{} is defined twice, with different content: in {} and in {source}",
-                object.id,
-                first.get().source
-            )),
+            Entry::Occupied(first) => {
+                let (id, other) = (object.id, &first.get().source);
+                let message = format!("{id} is defined twice, with different content: in {other} and in {source}");
+                problems.push(Problem { message, place: Some((source, id, "metadata.name".into())) });
+            }
         }
     }
 
@@ -130,18 +146,21 @@ pub fn assemble(
 
 /// Gives a hook with `generateName` a fixed name, so that later runs find it. It is deleted before each run, so the
 /// name is free.
-fn name_hook(body: &mut Value, index: usize) {
+fn name_hook(body: &mut Value, index: usize, argo_hooks: &mut BTreeMap<String, usize>) {
     let metadata = &body["metadata"];
-    if metadata["name"].is_null()
-        && metadata["annotations"][HOOK_ANNOTATION].is_string()
-        && metadata["generateName"].is_string()
-    {
-        body["metadata"]["name"] = format!("{}{index}", text(&metadata["generateName"])).into();
-    }
+    let Some(prefix) = metadata["generateName"].as_str().filter(|_| metadata["name"].is_null()) else { return };
+    let index = match &metadata["annotations"] {
+        annotations if annotations[HOOK_ANNOTATION].is_string() => index,
+        annotations if annotations[ARGO_HOOK].is_string() => {
+            *argo_hooks.entry(prefix.into()).and_modify(|count| *count += 1).or_default()
+        }
+        _ => return,
+    };
+    body["metadata"]["name"] = format!("{prefix}{index}").into();
 }
 
 /// Expands a `List` into its items. A custom kind may end in `List` too, but then its objects have names.
-fn flatten(Document { source, mut body }: Document, flat: &mut Vec<Document>) {
+pub fn flatten(Document { source, mut body }: Document, flat: &mut Vec<Document>) {
     let item_kind = text(&body["kind"]).strip_suffix("List").map(String::from);
     let has_items = body.get("items").is_some_and(|items| items.is_array() || items.is_null());
     match item_kind.filter(|kind| has_items && (kind.is_empty() || body["metadata"]["name"].is_null())) {

@@ -61,7 +61,7 @@ pub fn is_built_in(kind: &GroupKind) -> bool {
 }
 
 /// The scope of a kind, if it is built in.
-pub(super) fn scope(kind: &GroupKind) -> Option<Scope> {
+pub fn scope(kind: &GroupKind) -> Option<Scope> {
     let listed = |kinds: &str| kinds.split(' ').any(|name| name == kind.kind);
     APIS.iter()
         .chain(OTHER_RELEASES)

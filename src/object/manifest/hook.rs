@@ -6,6 +6,8 @@ use super::Object;
 
 /// The annotation that makes an object a hook.
 pub const HOOK_ANNOTATION: &str = "helm.sh/hook";
+/// The annotation that makes an object a hook of Argo CD's.
+pub const ARGO_HOOK: &str = "argocd.argoproj.io/hook";
 
 /// When a hook runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

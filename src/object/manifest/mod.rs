@@ -11,9 +11,9 @@ mod order;
 mod release_id;
 mod served;
 
-pub use assemble::{Assembled, Document, Set, assemble};
-pub use built_in::{built_in_apis, is_built_in};
-pub use hook::{Cleanup, HOOK_ANNOTATION, Hook, HookEvent};
+pub use assemble::{Assembled, Document, Problem, Set, assemble, flatten};
+pub use built_in::{built_in_apis, is_built_in, scope as built_in_scope};
+pub use hook::{ARGO_HOOK, Cleanup, HOOK_ANNOTATION, Hook, HookEvent};
 pub use id::{GroupKind, ObjectId, Scope};
 pub use meta::{KEEP_POLICY, Meta, OwnerReference, has_keep_policy};
 pub use object::{Object, items, text};

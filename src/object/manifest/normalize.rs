@@ -9,6 +9,9 @@ use serde_json::{Map, Value};
 use super::{GroupKind, Object, ObjectId, Scope, built_in};
 use crate::syntax::gotemplate::sprig::decode_base64;
 
+/// The path of each bad field, and what is wrong with it.
+type Problems = Vec<(String, &'static str)>;
+
 const SET_BY_SERVER: [&str; 8] = [
     "uid",
     "resourceVersion",
@@ -78,7 +81,7 @@ fn path_segment<'a>(value: &'a Value, field: &str) -> Result<&'a str> {
 }
 
 /// Drops what only the server may set, and returns the object's problems, which show no values.
-pub(super) fn clean(object: &mut Object) -> Vec<String> {
+pub(super) fn clean(object: &mut Object) -> Problems {
     let mut problems = Vec::new();
     let Some(body) = object.body.as_object_mut() else { return problems };
     // A custom resource without a status subresource keeps the status that it is given.
@@ -98,26 +101,26 @@ pub(super) fn clean(object: &mut Object) -> Vec<String> {
 }
 
 /// Leaves a map of strings with at least one entry, or no field at all. To Kubernetes, a null entry is "".
-fn string_map(parent: &mut Map<String, Value>, prefix: &str, field: &str, problems: &mut Vec<String>) {
+fn string_map(parent: &mut Map<String, Value>, prefix: &str, field: &str, problems: &mut Problems) {
     match parent.get_mut(field) {
         Some(Value::Object(map)) if !map.is_empty() => {
             for (key, value) in map {
                 if value.is_null() {
                     *value = "".into();
                 } else if !value.is_string() {
-                    problems.push(format!("{prefix}{field}[{key:?}] must be a string: put it in quotes"));
+                    problems.push((format!("{prefix}{field}[{key:?}]"), "must be a string: put it in quotes"));
                 }
             }
             return;
         }
         None | Some(Value::Null | Value::Object(_)) => {}
-        Some(_) => problems.push(format!("{prefix}{field} must be a map of strings")),
+        Some(_) => problems.push((format!("{prefix}{field}"), "must be a map of strings")),
     }
     parent.shift_remove(field);
 }
 
 /// The server tracks no ownership of `stringData`, so a key that left it would never leave the Secret.
-fn encode_secret(body: &mut Map<String, Value>, problems: &mut Vec<String>) {
+fn encode_secret(body: &mut Map<String, Value>, problems: &mut Problems) {
     string_map(body, "", "data", problems);
     string_map(body, "", "stringData", problems);
     if let Some(Value::Object(plain)) = body.shift_remove("stringData") {
@@ -131,7 +134,7 @@ fn encode_secret(body: &mut Map<String, Value>, problems: &mut Vec<String>) {
         // The API server decodes as Go does.
         match decode_base64(encoded) {
             Ok(bytes) => *encoded = BASE64_STANDARD.encode(bytes),
-            Err(_) => problems.push(format!("data[{key:?}] is not base64: encode it, or move it to stringData")),
+            Err(_) => problems.push((format!("data[{key:?}]"), "is not base64: encode it, or move it to stringData")),
         }
     }
 }

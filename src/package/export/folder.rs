@@ -3,58 +3,81 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
+use super::secrets::Protection;
 use super::to_yaml;
-use crate::object::manifest::{Object, ObjectId, ReleaseId};
+use crate::object::manifest::{Object, ObjectId};
 use crate::package::source::write_atomically;
+use crate::parallel;
 use crate::syntax::yaml;
 
 const INDEX: &str = "kustomization.yaml";
 
-/// Writes the files and removes those of objects that are gone. Returns how many it removed.
-///
-/// Each file starts with a line that names the release. A file without that line is never changed or removed.
-pub fn write(folder: &Path, owner: &ReleaseId, objects: &[Object]) -> Result<usize> {
-    let mark = format!("# Written by waybill for release {}/{}. Do not edit.", owner.namespace(), owner.name());
-    let mut files = BTreeMap::<String, (String, bool)>::new();
-    for object in objects {
-        let (text, _) =
-            files.entry(file_name(&object.id)).or_insert_with(|| (format!("{mark}\n"), object.id.is_secret()));
-        text.push_str(&to_yaml([object]));
-    }
-    let resources: Vec<_> = files.keys().collect();
-    let index =
-        json!({"apiVersion": "kustomize.config.k8s.io/v1beta1", "kind": "Kustomization", "resources": resources});
-    files.insert(INDEX.into(), (format!("{mark}\n{}", yaml::to_string(&index)), false));
+/// The files of one release's folder, checked and ready to write.
+pub struct Folder {
+    path: PathBuf,
+    /// The text of each file, and whether it is secret.
+    files: BTreeMap<String, (String, bool)>,
+    stale: Vec<PathBuf>,
+}
 
-    fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
-    let mut stale = Vec::new();
-    for entry in fs::read_dir(folder).with_context(|| format!("cannot read {}", folder.display()))? {
-        let entry = entry?;
-        let (path, name) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
-        let is_ours = name.ends_with(".yaml") && entry.file_type()?.is_file() && starts_with(&path, &mark)?;
-        ensure!(
-            is_ours || !files.contains_key(&name),
-            "{} was not written for this release, and would be overwritten\nhelp: give each release a folder of its own",
-            path.display()
-        );
-        stale.extend((is_ours && !files.contains_key(&name)).then_some(path));
-    }
-    for (name, (text, is_secret)) in &files {
-        let path = folder.join(name);
-        if !fs::read(&path).is_ok_and(|current| current == text.as_bytes()) {
-            write_atomically(&path, text.as_bytes(), if *is_secret { 0o600 } else { 0o666 })?;
+impl Folder {
+    /// Each file starts with a line that names the release. A file without that line is never changed or removed.
+    pub fn new(folder: &Path, release: &str, objects: &[Object], protection: &Protection<'_>) -> Result<Self> {
+        let mark = format!("# Written by waybill for release {}. Do not edit.", release.escape_debug());
+        let mut files = BTreeMap::<String, (String, bool)>::new();
+        for object in objects {
+            let (text, is_secret) = files.entry(file_name(&object.id)).or_insert_with(|| (format!("{mark}\n"), false));
+            let written = to_yaml([object]);
+            *is_secret |= protection.is_secret(&object.body, &written);
+            text.push_str(&written);
         }
+        let resources: Vec<_> = files.keys().collect();
+        let index =
+            json!({"apiVersion": "kustomize.config.k8s.io/v1beta1", "kind": "Kustomization", "resources": resources});
+        files.insert(INDEX.into(), (format!("{mark}\n{}", yaml::to_string(&index)), false));
+
+        let mut stale = Vec::new();
+        let entries = folder.exists().then(|| fs::read_dir(folder)).transpose();
+        for entry in entries.with_context(|| format!("cannot read {}", folder.display()))?.into_iter().flatten() {
+            let entry = entry?;
+            let (path, name) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
+            let is_ours = name.ends_with(".yaml") && entry.file_type()?.is_file() && starts_with(&path, &mark)?;
+            ensure!(
+                is_ours || !files.contains_key(&name),
+                "{} was not written for this release, and would be overwritten\nhelp: give each release a folder of its own",
+                path.display()
+            );
+            stale.extend((is_ours && !files.contains_key(&name)).then_some(path));
+        }
+
+        let secret = files.iter().filter(|(_, (_, is_secret))| *is_secret).map(|(name, _)| name.as_str());
+        let exposed = protection.exposed(folder, secret.collect())?;
+        let encrypt =
+            |name: &&str| Ok((name.to_string(), (protection.encrypted(folder, name, &files[*name].0)?, false)));
+        let encrypted = parallel::try_map(&exposed, if exposed.len() > 1 { usize::MAX } else { 0 }, encrypt)?;
+        files.extend(encrypted);
+        Ok(Self { path: folder.into(), files, stale })
     }
-    stale
-        .iter()
-        .try_for_each(|path| fs::remove_file(path).with_context(|| format!("cannot remove {}", path.display())))?;
-    Ok(stale.len())
+
+    /// Writes the files and removes those of objects that are gone. Returns how many it removed.
+    pub fn write(&self) -> Result<usize> {
+        for (name, (text, is_secret)) in &self.files {
+            let path = self.path.join(name);
+            if !fs::read(&path).is_ok_and(|current| current == text.as_bytes()) {
+                write_atomically(&path, text.as_bytes(), if *is_secret { 0o600 } else { 0o666 })?;
+            }
+        }
+        for path in &self.stale {
+            fs::remove_file(path).with_context(|| format!("cannot remove {}", path.display()))?;
+        }
+        Ok(self.stale.len())
+    }
 }
 
 /// A name that is unusual, long or not all lowercase gets a digest, so that no file system makes two the same.

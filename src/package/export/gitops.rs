@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 
-use crate::object::manifest::{Cleanup, HOOK_ANNOTATION, Hook, HookEvent, KEEP_POLICY, Object, ObjectId, Set};
+use crate::object::manifest::{
+    ARGO_HOOK, Cleanup, HOOK_ANNOTATION, Hook, HookEvent, KEEP_POLICY, Object, ObjectId, Set, text,
+};
 
-const ARGO_HOOK: &str = "argocd.argoproj.io/hook";
 const ARGO_OPTIONS: &str = "argocd.argoproj.io/sync-options";
 /// Client-side apply copies an object into its annotations, which hold 262,144 bytes in all.
 const TOO_LARGE_TO_COPY: usize = 250_000;
@@ -18,11 +19,28 @@ pub enum Consumer {
     Flux,
 }
 
-/// The objects to print, and the hooks that were left out.
-pub fn adapt(set: Set, consumer: Option<Consumer>, allow_prune: bool) -> (Vec<Object>, Vec<ObjectId>) {
+/// A set as its consumer takes it.
+#[derive(Default)]
+pub struct Adapted {
+    /// What to print.
+    pub objects: Vec<Object>,
+    /// The hooks that were left out.
+    pub left_out: Vec<ObjectId>,
+    /// Argo CD's hooks that Flux will apply as ordinary objects.
+    pub unhooked: Vec<ObjectId>,
+}
+
+/// Turns the hooks into what `consumer` has, and adds its marks.
+pub fn adapt(set: Set, consumer: Option<Consumer>, allow_prune: bool) -> Adapted {
     let mut taken: HashSet<_> = set.objects.iter().map(|object| object.id.clone()).collect();
-    let is_argo = consumer == Some(Consumer::Argocd);
-    let (mut objects, mut left_out) = (set.objects, Vec::new());
+    let (is_argo, is_flux) = (consumer == Some(Consumer::Argocd), consumer == Some(Consumer::Flux));
+    let (mut objects, mut left_out, mut unhooked) = (set.objects, Vec::new(), Vec::new());
+    objects.retain(|object| {
+        let Some(phases) = object.annotation(ARGO_HOOK).filter(|_| is_flux) else { return true };
+        let syncs = phases.split(',').any(|phase| matches!(phase.trim(), "PreSync" | "Sync" | "PostSync"));
+        if syncs { &mut unhooked } else { &mut left_out }.push(object.id.clone());
+        syncs
+    });
     for mut hook in set.hooks {
         let is_ordinary = !is_argo || would_lose_data(&hook);
         // Only Argo CD tells two hooks of one name apart.
@@ -34,7 +52,11 @@ pub fn adapt(set: Set, consumer: Option<Consumer>, allow_prune: bool) -> (Vec<Ob
             && is_argo
             && is_ordinary
         {
-            annotations.shift_remove(HOOK_ANNOTATION);
+            // Argo CD would take the weight for a sync wave, and wait there for a claim that no pod uses yet.
+            annotations.retain(|key, _| !key.starts_with(HOOK_ANNOTATION));
+        }
+        if is_flux && !hook.events.iter().any(|event| matches!(event, HookEvent::PreUpgrade | HookEvent::PostUpgrade)) {
+            mark_for_flux(&mut hook.object, "ssa", "IfNotPresent");
         }
         objects.push(hook.object);
     }
@@ -46,7 +68,26 @@ pub fn adapt(set: Set, consumer: Option<Consumer>, allow_prune: bool) -> (Vec<Ob
             None => {}
         }
     }
-    (objects, left_out)
+    Adapted { objects, left_out, unhooked }
+}
+
+/// Takes back the name that a hook got for its `generateName`, since Argo CD names each run anew.
+pub fn restore_generated_name(object: &mut Object) {
+    let is_hook = object.annotation(HOOK_ANNOTATION).or(object.annotation(ARGO_HOOK)).is_some();
+    let prefix = text(&object.body["metadata"]["generateName"]);
+    let is_made_up =
+        !prefix.is_empty() && object.id.name.strip_prefix(prefix).is_some_and(|it| it.parse::<usize>().is_ok());
+    if let Some(metadata) = object.body["metadata"].as_object_mut().filter(|_| is_hook && is_made_up) {
+        metadata.shift_remove("name");
+    }
+}
+
+/// Sets one of kustomize-controller's annotations, unless the package has.
+pub(super) fn mark_for_flux(object: &mut Object, key: &str, value: &str) {
+    let slot = &mut object.body["metadata"]["annotations"][format!("kustomize.toolkit.fluxcd.io/{key}")];
+    if slot.is_null() {
+        *slot = value.into();
+    }
 }
 
 fn is_wanted(hook: &Hook, consumer: Option<Consumer>) -> bool {
@@ -91,18 +132,14 @@ fn for_argo(object: &mut Object, protected: bool) {
 fn for_flux(object: &mut Object, protected: bool) {
     let is_task =
         object.id.is("batch", "Job") || (object.id.is("", "Pod") && object.annotation(HOOK_ANNOTATION).is_some());
-    // A CRD's patterns and descriptions may look like variables that Flux would substitute.
+    let runs_once = object.annotation("kustomize.toolkit.fluxcd.io/ssa") == Some("IfNotPresent");
     let marks = [
         (protected, "prune", "disabled"),
-        (is_task, "force", "enabled"),
+        (is_task && !runs_once, "force", "enabled"),
+        // A CRD's patterns and descriptions may look like variables that Flux would substitute.
         (object.id.is_crd(), "substitute", "disabled"),
     ];
-    for (_, key, value) in marks.into_iter().filter(|(wanted, ..)| *wanted) {
-        let slot = &mut object.body["metadata"]["annotations"][format!("kustomize.toolkit.fluxcd.io/{key}")];
-        if slot.is_null() {
-            *slot = value.into();
-        }
-    }
+    marks.into_iter().filter(|(wanted, ..)| *wanted).for_each(|(_, key, value)| mark_for_flux(object, key, value));
     // Flux would create an expired Job again, and so run it over and over.
     if let Some(spec) = object.body.get_mut("spec").and_then(|spec| spec.as_object_mut()).filter(|_| is_task) {
         spec.shift_remove("ttlSecondsAfterFinished");

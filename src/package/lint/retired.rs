@@ -1,11 +1,13 @@
 //! The API versions that Kubernetes has deprecated or removed.
 
-use super::Finding;
+use super::{Finding, Severity};
 use crate::object::manifest::{Object, text};
+
+type Entry = (&'static str, &'static str, u64, Option<u64>, &'static str);
 
 /// Each entry: an API version, its kinds (empty for all), the minor releases that deprecated and removed it, and its
 /// replacement.
-const RETIRED: &[(&str, &str, u64, Option<u64>, &str)] = &[
+const RETIRED: &[Entry] = &[
     ("v1", "ComponentStatus", 19, None, ""),
     ("v1", "Endpoints", 33, None, "discovery.k8s.io/v1 EndpointSlice"),
     (
@@ -72,18 +74,26 @@ const LATECOMERS: &[(&str, u64, &str)] = &[
     ("flowcontrol.apiserver.k8s.io/v1", 29, "flowcontrol.apiserver.k8s.io/v1beta3"),
 ];
 
+fn entry(object: &Object) -> Option<&'static Entry> {
+    let covers = |kinds: &str| kinds.is_empty() || kinds.split(' ').any(|kind| kind == object.id.kind);
+    RETIRED.iter().find(|(listed, kinds, ..)| object.body["apiVersion"] == *listed && covers(kinds))
+}
+
+pub(super) fn is_listed(object: &Object) -> bool {
+    entry(object).is_some()
+}
+
 /// A finding if the object's API version is deprecated or removed in Kubernetes 1.`minor`.
 pub(super) fn check(object: &Object, minor: u64) -> Option<Finding> {
-    let api = text(&object.body["apiVersion"]);
-    let covers = |kinds: &str| kinds.is_empty() || kinds.split(' ').any(|kind| kind == object.id.kind);
-    let (_, _, deprecated, removed, heir) =
-        RETIRED.iter().find(|(listed, kinds, ..)| *listed == api && covers(kinds))?;
+    let (api, (_, _, deprecated, removed, heir)) = (text(&object.body["apiVersion"]), entry(object)?);
     let interim = LATECOMERS.iter().find(|(late, since, _)| late == heir && minor < *since);
     let heir = interim.map_or(heir, |(.., interim)| interim);
     let advice = if heir.is_empty() { String::new() } else { format!("; use {heir}") };
-    let say = |fate: &str, since: u64| super::about(object, format!("{api} {fate} Kubernetes 1.{since}{advice}"));
+    let say = |severity: Severity, fate: &str, since: u64| {
+        severity.at(object, "apiVersion", format!("{api} {fate} Kubernetes 1.{since}{advice}"))
+    };
     match removed.filter(|removed| *removed <= minor) {
-        Some(removed) => Some(Finding::error(say("was removed in", removed))),
-        None => (*deprecated <= minor).then(|| Finding::warning(say("is deprecated since", *deprecated))),
+        Some(removed) => Some(say(Severity::Error, "was removed in", removed)),
+        None => (*deprecated <= minor).then(|| say(Severity::Warning, "is deprecated since", *deprecated)),
     }
 }

@@ -69,6 +69,11 @@ impl Capabilities {
         self.kube_version.trim_start_matches('v').split(['-', '+']).next().unwrap_or_default()
     }
 
+    /// The APIs that the user or the cluster named.
+    pub(crate) fn further(&self) -> &[String] {
+        &self.api_versions[self.assumed..]
+    }
+
     /// The APIs that really exist. Offline, that is Kubernetes' stable ones, and none that were removed long ago.
     pub fn served(&self) -> Vec<String> {
         let mut served = self.api_versions[self.assumed..].to_vec();

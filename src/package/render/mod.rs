@@ -6,8 +6,10 @@ mod crd_files;
 mod digests;
 mod go;
 mod jinja;
+mod patches;
 mod post;
 mod rendering;
+mod source_map;
 mod varying;
 
 use anyhow::{Result, ensure};
@@ -16,12 +18,14 @@ pub use capabilities::Capabilities;
 pub use go::{Refused, TemplateCache};
 pub use post::PostRenderer;
 pub use rendering::{Content, Piece, Rendering, Trace, Verbatim};
+pub use source_map::SourceMap;
 pub use varying::varying;
 
 use crate::object::crd::Definition;
-use crate::object::manifest::ReleaseId;
+use crate::object::manifest::{Document, ReleaseId};
+use crate::object::patch::Patches;
 use crate::package::chart::{Chart, Package};
-use crate::package::values::{self, Map};
+use crate::package::values::{self, Decrypted, Given, Map};
 use crate::parallel;
 use crate::syntax::diagnostic::Diagnostic;
 use crate::syntax::redact::Redactor;
@@ -56,6 +60,8 @@ pub struct Context<'a> {
     pub(crate) generator: Generator,
     /// How workloads get the digests of their configuration.
     pub digests: Digests<'a>,
+    /// Whether to note where in the templates each line of output comes from.
+    pub(crate) maps_lines: bool,
 }
 
 /// How to compute the configuration digests that roll a Jinja workload when its ConfigMaps or Secrets change.
@@ -80,6 +86,7 @@ impl<'a> Context<'a> {
             lookup: None,
             generator: Generator::default(),
             digests: Digests::Unkeyed,
+            maps_lines: false,
         }
     }
 }
@@ -99,26 +106,69 @@ pub struct Loaded {
     pub cache: TemplateCache,
     /// The program that the output of the templates goes through.
     pub post_renderer: Option<PostRenderer>,
+    /// The patches, which apply after that.
+    pub patches: Patches,
+    /// Which of the values were encrypted.
+    pub decrypted: Decrypted,
 }
 
 impl Loaded {
     /// A package whose values are checked against its schemas.
-    pub fn new(package: Package, given: Map) -> Self {
-        Self { package, given, validate: true, strict: false, cache: TemplateCache::default(), post_renderer: None }
+    pub fn new(package: Package, given: impl Into<Given>) -> Self {
+        let (Given { values: given, patches, decrypted }, cache) = (given.into(), TemplateCache::default());
+        Self { package, given, validate: true, strict: false, cache, post_renderer: None, patches, decrypted }
     }
 
     /// Runs every template.
     pub fn render(&self, context: &Context) -> Result<Rendering> {
-        self.redacted(self.run(context, self.validate))
+        self.run(context, self.validate).map_err(|error| self.conceal(error))
     }
 
     /// Like [`Self::render`], but skips the schema check. Use it after a render that succeeded.
     pub fn render_again(&self, context: &Context) -> Result<Rendering> {
-        self.redacted(self.run(context, false))
+        self.run(context, false).map_err(|error| self.conceal(error))
     }
 
-    fn redacted(&self, outcome: Result<Rendering>) -> Result<Rendering> {
-        outcome.map_err(|error| redacted(error, &values::redactor(&self.given)))
+    /// Hides the user's secret values in an error about this package or its output.
+    pub fn conceal(&self, error: anyhow::Error) -> anyhow::Error {
+        self.concealer()(error)
+    }
+
+    /// The same, for many errors.
+    pub(crate) fn concealer(&self) -> impl Fn(anyhow::Error) -> anyhow::Error {
+        let redactors = std::cell::LazyCell::new(|| {
+            let mut all = values::redactor(&self.given);
+            self.decrypted.add_to(&mut all);
+            (all, self.decrypted.redactor())
+        });
+        move |error| {
+            let error = redacted(error, &redactors.0);
+            match redactors.1.redact(&format!("{error:#}")) {
+                std::borrow::Cow::Owned(hidden) if !error.is::<Refused>() => anyhow::Error::msg(hidden),
+                _ => error,
+            }
+        }
+    }
+
+    /// Whether anything changes the output of the templates.
+    pub(crate) fn is_edited(&self) -> bool {
+        self.post_renderer.is_some() || !self.patches.is_empty()
+    }
+
+    /// What the post-renderer and the patches make of some documents.
+    pub(crate) fn edited(&self, documents: &[Document], namespace: &str) -> Result<Vec<Document>> {
+        let piece = |it: &Document| Piece { source: it.source.clone(), content: Content::Object(it.body.clone()) };
+        let mut rendering = Rendering { pieces: documents.iter().map(piece).collect(), ..Rendering::default() };
+        self.edit(&mut rendering, &self.patches.clone().optional(), namespace)?;
+        Ok(rendering.into_documents()?.0)
+    }
+
+    fn edit(&self, rendering: &mut Rendering, patches: &Patches, namespace: &str) -> Result<()> {
+        if self.is_edited() && !rendering.trace.marked.is_empty() {
+            rendering.trace.unedited = Piece::parse_all(&rendering.pieces)?;
+        }
+        self.post_renderer.iter().try_for_each(|post_renderer| post_renderer.apply(rendering))?;
+        patches::apply(patches, rendering, namespace)
     }
 
     fn run(&self, context: &Context, validate: bool) -> Result<Rendering> {
@@ -154,13 +204,24 @@ impl Loaded {
             trace: Trace { calls: output.calls, forms: output.forms, ..Trace::default() },
             ..Rendering::default()
         };
+        if values::is_encrypted(&values) {
+            let problem = "the package's own values are encrypted with SOPS, and are used as they are";
+            rendering.warnings.push(format!("{problem}\nhelp: move them to a file that you give as values"));
+        }
         let notes = chart.path_of("templates/NOTES.txt");
         for file in output.files {
             if *file.path == *notes {
-                rendering.notes = file.text;
+                rendering.notes = if self.decrypted.is_empty() {
+                    file.text
+                } else {
+                    self.decrypted.redactor().redact(&file.text).into()
+                };
             } else if !file.path.ends_with("NOTES.txt") {
                 if !file.marks.is_empty() {
                     rendering.trace.marked.push((file.path.clone(), file.text.clone(), file.marks));
+                }
+                if context.maps_lines {
+                    rendering.trace.lines.insert(file.path.clone(), file.lines);
                 }
                 rendering.pieces.push(Piece { source: file.path, content: Content::Text(file.text) });
             }
@@ -179,7 +240,7 @@ impl Loaded {
             }
         }
         rendering.pieces.sort_by(|a, b| a.source.cmp(&b.source));
-        self.post_renderer.iter().try_for_each(|post_renderer| post_renderer.apply(&mut rendering))?;
+        self.edit(&mut rendering, &self.patches, context.owner.namespace())?;
         digests::add(&mut rendering, context)?;
         Ok(Rendering { values, ..rendering })
     }

@@ -1,5 +1,6 @@
 //! The output of a render, before it is printed or assembled into a set of objects.
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use anyhow::Result;
@@ -36,7 +37,7 @@ pub enum Content {
 pub struct Verbatim {
     /// The file, under its path within the release.
     pub file: File,
-    parsed: OnceLock<Vec<Value>>,
+    pub(super) parsed: OnceLock<Vec<Value>>,
 }
 
 impl Verbatim {
@@ -105,8 +106,10 @@ pub struct Trace {
     pub forms: Forms,
     /// The path, output and marks of each template that prints generated text. Empty unless the generator replays.
     pub marked: Vec<(Arc<str>, String, Vec<Mark>)>,
-    /// If there are marks and a post-renderer, the documents that it was given.
-    pub before_post_renderer: Vec<Document>,
+    /// If there are marks and a post-renderer or patches, the documents as they were before those.
+    pub unedited: Vec<Document>,
+    /// On request, for each template the file and the offset that each line of its output comes from.
+    pub lines: HashMap<Arc<str>, Vec<(File, usize)>>,
 }
 
 impl Rendering {
@@ -147,7 +150,12 @@ impl Piece {
         pieces.iter().map(|piece| piece.text().len()).sum()
     }
 
-    fn text(&self) -> &str {
+    /// The documents of these pieces.
+    pub fn parse_all(pieces: &[Self]) -> Result<Vec<Document>> {
+        Ok(Rendering { pieces: pieces.into(), ..Rendering::default() }.into_documents()?.0)
+    }
+
+    pub(super) fn text(&self) -> &str {
         if let Content::Text(text) = &self.content { text } else { "" }
     }
 

@@ -4,20 +4,22 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 
-use super::{Context, Generator, Loaded, Piece, Rendering};
+use super::{Context, Loaded, Piece, Rendering};
 use crate::object::manifest::{self, GroupKind, ObjectId, Scope, Set};
 
 /// The objects of `set` that another run without a cluster would render differently. `set` was built from `pieces`.
 pub fn varying(set: &Set, pieces: &[Piece], loaded: &Loaded, context: &Context) -> Result<Vec<ObjectId>> {
-    let again = |generator: Generator| {
-        let again = loaded.render_again(&Context { generator: generator.later(), ..context.clone() })?.pieces;
+    let again = |has_fake_keys| {
+        let again = loaded
+            .render_again(&Context { generator: context.generator.later(has_fake_keys), ..context.clone() })?
+            .pieces;
         // Parse only the output that changed. Parsing the rest, above all CRDs, would take longer than the render.
         let (mut changed, others) = (by_source(pieces), by_source(&again));
         changed.retain(|source, pieces| others.get(source) != Some(pieces));
         let pieces = again.into_iter().filter(|piece| changed.contains_key(&*piece.source)).collect();
         anyhow::Ok((changed, Rendering { pieces, ..Rendering::default() }.into_documents()?.0))
     };
-    let (changed, documents) = again(Generator::with_fake_keys()).or_else(|_| again(Generator::default()))?;
+    let (changed, documents) = again(true).or_else(|_| again(false))?;
     let cluster_wide: HashSet<_> =
         set.all().filter(|object| object.id.namespace.is_empty()).map(|object| object.id.group_kind()).collect();
     let scope = |kind: &GroupKind| cluster_wide.contains(kind).then_some(Scope::Cluster);

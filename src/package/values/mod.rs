@@ -1,5 +1,6 @@
 //! The values that templates see: reading, merging, `--set` and schemas.
 
+mod decrypted;
 mod layers;
 mod merge;
 mod overrides;
@@ -9,9 +10,10 @@ mod set;
 mod stored;
 mod tree;
 
+pub use decrypted::{Decrypted, is_encrypted};
 pub use layers::{Layer, all_defaults, declare_nulls, fill_gaps, resolve};
 pub use merge::{overlay, read_file};
-pub use overrides::{InvalidAssignment, Overrides};
+pub use overrides::{Given, InvalidAssignment, Overrides};
 pub use schema::violations;
 pub use secrets::{redactor, scalars, secrets};
 pub use set::Syntax;

@@ -6,7 +6,8 @@ use anyhow::{Context, Result, ensure};
 
 use super::merge::{overlay, read_file};
 use super::set::{self, Syntax};
-use super::{Map, Value};
+use super::{Decrypted, Map, Value, decrypted};
+use crate::object::patch::{PatchFile, Patches};
 use crate::package::source::{self, File};
 use crate::syntax::yaml::SizeLimit;
 
@@ -25,6 +26,49 @@ pub struct Overrides {
     pub set_file: Vec<String>,
     /// Assignments of one string each, in which commas and backslashes mean nothing.
     pub set_literal: Vec<String>,
+    /// Files of patches.
+    pub patches: Vec<PathBuf>,
+}
+
+/// All that a user gives to a package.
+#[derive(Clone, Debug, Default)]
+pub struct Given {
+    /// The values, without the package's defaults.
+    pub values: Map,
+    /// The patches.
+    pub patches: Patches,
+    /// Which of their values were encrypted.
+    pub decrypted: Decrypted,
+}
+
+impl From<Map> for Given {
+    fn from(values: Map) -> Self {
+        Self { values, ..Self::default() }
+    }
+}
+
+impl Given {
+    /// Merges a file of values over the earlier ones. One that SOPS encrypted is decrypted.
+    pub fn add_values(&mut self, file: File) -> Result<()> {
+        let file = self.decrypted.open(file)?;
+        decrypted::check_no_placeholder(&file)?;
+        let layer = read_file(&file)?;
+        check_keys(&layer).with_context(|| file.path.clone())?;
+        overlay(&mut self.values, layer);
+        Ok(())
+    }
+
+    /// Adds a file of patches. `open` reads the files that it names, which lie beside it.
+    pub fn add_patches(&mut self, file: File, open: &mut dyn FnMut(&Path) -> Result<File>) -> Result<()> {
+        let file = self.decrypted.open(file)?;
+        decrypted::check_no_placeholder(&file)?;
+        let beside = |path: &str| {
+            let named = open(&Path::new(&*file.path).with_file_name(path))?;
+            Ok(self.decrypted.open(named)?.text()?.into_owned())
+        };
+        self.patches.0.push(PatchFile::read(&file.path, &file.text()?, beside)?);
+        Ok(())
+    }
 }
 
 /// An assignment cannot be read.
@@ -38,32 +82,28 @@ pub struct InvalidAssignment {
 }
 
 impl Overrides {
-    /// Whether there are none.
-    pub fn is_empty(&self) -> bool {
-        self.files.is_empty() && self.assignments().iter().all(|(_, arguments)| arguments.is_empty())
+    /// Whether they give any values.
+    pub fn has_values(&self) -> bool {
+        !self.files.is_empty() || self.assignments().iter().any(|(_, arguments)| !arguments.is_empty())
     }
 
     /// Reads and merges them all. Standard input can be read once, and `stdin_taken` says that it has been.
-    pub fn load(&self, stdin_taken: bool) -> Result<Map> {
+    pub fn load(&self, stdin_taken: bool) -> Result<Given> {
         self.load_with(stdin_taken, File::read)
     }
 
     /// Like [`Self::load`], but reads each file with `open`.
-    pub fn load_with(&self, mut stdin_taken: bool, open: impl Fn(&Path) -> Result<File>) -> Result<Map> {
+    pub fn load_with(&self, mut stdin_taken: bool, open: impl Fn(&Path) -> Result<File>) -> Result<Given> {
         let mut read = |path: &Path| {
             let again = source::is_stdin(path) && std::mem::replace(&mut stdin_taken, true);
             ensure!(!again, "`-` is given twice, but standard input can be read only once");
             open(path)
         };
-        let mut values = Map::default();
-        for path in &self.files {
-            let file = read(path)?;
-            let layer = read_file(&file)?;
-            check_keys(&layer).with_context(|| file.path.clone())?;
-            overlay(&mut values, layer);
-        }
-        self.assign_with(&mut values, &mut read)?;
-        Ok(values)
+        let mut given = Given::default();
+        self.files.iter().try_for_each(|path| given.add_values(read(path)?))?;
+        self.assign_with(&mut given.values, &mut read)?;
+        self.patches.iter().try_for_each(|path| given.add_patches(read(path)?, &mut read))?;
+        Ok(given)
     }
 
     /// Applies only the assignments that name no file.
@@ -71,7 +111,8 @@ impl Overrides {
         self.assign_with(values, &mut |path| anyhow::bail!("{} cannot be read here", path.display()))
     }
 
-    fn assign_with(&self, values: &mut Map, read: &mut dyn FnMut(&Path) -> Result<File>) -> Result<()> {
+    /// Applies the assignments, and reads the files that they name with `read`.
+    pub(crate) fn assign_with(&self, values: &mut Map, read: &mut dyn FnMut(&Path) -> Result<File>) -> Result<()> {
         let mut room = SizeLimit::VALUES;
         for (syntax, arguments) in self.assignments() {
             for argument in arguments {

@@ -32,7 +32,7 @@ pub fn secrets(values: &Map) -> BTreeSet<String> {
 }
 
 /// Gives each scalar with its path, and whether a key above it marks it as secret.
-fn visit(values: &Map, take: &mut dyn FnMut(&str, &str, bool)) {
+pub(super) fn visit(values: &Map, take: &mut dyn FnMut(&str, &str, bool)) {
     fn walk(path: &mut String, key: &str, value: &Value, is_inside: bool, take: &mut dyn FnMut(&str, &str, bool)) {
         // `existingSecret`, `secretName` and `imagePullSecrets` only name a Secret, and are not secret themselves.
         let is_reference = key.starts_with("existing")

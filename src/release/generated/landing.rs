@@ -103,7 +103,7 @@ pub fn usages(trace: &Trace, fields: &[Field]) -> Vec<Usage> {
 
 /// Identifies a loop item that has no name field, such as `{team: web, role: ro}`, by a fingerprint of the scalars that
 /// the chart prints from it near the generated value. 0 if there are none.
-fn shown_scalars(call: &Call, field: &Field, shown: &Shown) -> u64 {
+pub fn shown_scalars(call: &Call, field: &Field, shown: &Shown) -> u64 {
     if !call.position.is_nameless {
         return 0;
     }

@@ -5,6 +5,7 @@
 
 mod certificate;
 mod credential;
+pub mod derive;
 mod digest;
 mod field;
 mod identity;

@@ -1,4 +1,4 @@
-//! Follows generated values through a post-renderer.
+//! Follows generated values through a post-renderer and patches.
 //!
 //! A value is known by where the chart puts it, so no post-renderer changes whose value it is. The guards and the
 //! recovery need the field that it ends up in, which is found by its content.
@@ -14,16 +14,17 @@ use super::landing;
 use super::replay::Traced;
 use super::rotation::Target;
 use crate::advice::Advice;
-use crate::object::manifest::{Document, Object, ObjectId, Set};
-use crate::package::render::{Nature, PostRenderer, Trace};
+use crate::object::manifest::{self, Document, Object, ObjectId, ReleaseId, Set};
+use crate::package::render::{Loaded, Nature, Trace};
 use crate::words::with_lines;
 
 /// A shorter text is found in other fields by chance.
 const DISTINCT: usize = 8;
 
-/// What a post-renderer was given.
+/// The output of the templates, before the post-renderer and the patches.
 pub struct Input<'a> {
-    pub post_renderer: &'a PostRenderer,
+    pub loaded: &'a Loaded,
+    pub owner: &'a ReleaseId,
     pub documents: Vec<Document>,
     /// The same documents, assembled.
     pub set: Set,
@@ -52,8 +53,9 @@ impl Input<'_> {
             }
         }
         if !lost.is_empty() && self.has_effect(&lost)? {
+            let editor = if self.loaded.post_renderer.is_some() { "post-renderer" } else { "patch" };
             let problem =
-                "cannot tell what the post-renderer does with these generated values, and so cannot keep them";
+                format!("cannot tell what the {editor} does with these generated values, and so cannot keep them");
             bail!(Advice::GiveGeneratedValues.error(with_lines(problem, lost)));
         }
         Ok(())
@@ -81,8 +83,12 @@ impl Input<'_> {
         }
         let mut other = self.documents.clone();
         let altered: usize = other.iter_mut().map(|document| alter(&mut document.body, keys)).sum();
-        let output = self.post_renderer.output_for(&self.documents)?;
-        Ok(altered < keys.len() || !self.post_renderer.output_for(&other).is_ok_and(|other| other == output))
+        let output_for = |documents| {
+            let edited = self.loaded.edited(documents, self.owner.namespace())?;
+            anyhow::Ok(manifest::assemble(edited, self.owner, &|_| None).set)
+        };
+        let output = output_for(&self.documents)?;
+        Ok(altered < keys.len() || !output_for(&other).is_ok_and(|other| other == output))
     }
 }
 

@@ -131,10 +131,10 @@ impl<'a> Renderer<'a> {
             let notes = std::mem::take(&mut rendering.notes);
             let computed = std::mem::take(&mut rendering.values);
             let scope = |kind: &GroupKind| self.catalog.scope(kind);
-            let (set, warnings) = rendering.into_set(owner, &scope)?;
-            let input = request.loaded.post_renderer.as_ref().map(|post_renderer| {
-                let documents = std::mem::take(&mut trace.before_post_renderer);
-                Input { post_renderer, set: manifest::assemble(documents.clone(), owner, &scope).set, documents }
+            let (set, warnings) = rendering.into_set(owner, &scope).map_err(|error| request.loaded.conceal(error))?;
+            let input = request.loaded.is_edited().then(|| {
+                let (loaded, documents) = (request.loaded, std::mem::take(&mut trace.unedited));
+                Input { loaded, owner, set: manifest::assemble(documents.clone(), owner, &scope).set, documents }
             });
             if let Some(traced) = replayer.take(set, trace, input.as_ref(), is_recovering)? {
                 return Ok(Render { traced, notes, computed, warnings, found: found.into_inner() });
@@ -144,9 +144,8 @@ impl<'a> Renderer<'a> {
 
     /// `absent` names the Secrets that the chart looked for in vain, as it does if a post-renderer renames them.
     fn misses_secret(&self, request: &Request<'_>, absent: &[String]) -> bool {
-        let is_renamed = |id: &ObjectId| {
-            request.loaded.post_renderer.is_some() && absent.iter().any(|name| id.name.contains(name.as_str()))
-        };
+        let is_renamed =
+            |id: &ObjectId| request.loaded.is_edited() && absent.iter().any(|name| id.name.contains(name.as_str()));
         !request.hidden.is_empty()
             || request.store.secrets().iter().any(|id| self.lookups.is_absent(id) || is_renamed(id))
     }

@@ -17,7 +17,7 @@ use crate::object::manifest::Set;
 use crate::package::render::{Call, Generator, Nature, Replay, Replayed, Trace, ValueId};
 
 /// Each level of loops over generated values takes one more render, and so does each stand-in that must be replaced.
-const MAX_ROUNDS: usize = 12;
+pub const MAX_ROUNDS: usize = 12;
 
 /// A render, with the fields that show generated values and the match between its calls and the stored values.
 pub struct Traced {
@@ -90,7 +90,7 @@ impl Replayer {
 
     /// Checks a render made with [`Self::generator`], and returns `None` if another is needed. Unless `is_recovering`,
     /// a stand-in that produces unconfirmed text is generated anew in the next render.
-    /// `input` is what a post-renderer made the set from.
+    /// `input` is what a post-renderer or patches made the set from.
     pub fn take(
         &mut self,
         set: Set,

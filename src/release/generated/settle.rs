@@ -75,12 +75,11 @@ pub async fn settle(client: &Client, catalog: &Catalog, inputs: &Inputs<'_>) -> 
     let as_json = |given: &values::Map| values::Value::from(given.clone()).to_json();
     let earlier =
         previous.filter(|previous| as_json(previous.given) != as_json(&loaded.given)).map(|previous| Loaded {
-            package: loaded.package.clone(),
             given: previous.given.clone(),
             validate: false,
             strict: false,
-            cache: loaded.cache.clone(),
-            post_renderer: loaded.post_renderer.clone(),
+            patches: loaded.patches.clone().optional(),
+            ..loaded.clone()
         });
     let (renderer, store) = (Renderer::new(client, catalog), inputs.store.clone());
     let mut settling = Settling { renderer, inputs, earlier: earlier.as_ref(), store };
@@ -112,7 +111,7 @@ pub async fn settle(client: &Client, catalog: &Catalog, inputs: &Inputs<'_>) -> 
         (Some(first), None) => first,
         (None, _) => settling.renderer.render(&request).await?,
     };
-    if let Some(previous) = previous.filter(|previous| !previous.is_recorded && loaded.post_renderer.is_some()) {
+    if let Some(previous) = previous.filter(|previous| !previous.is_recorded && loaded.is_edited()) {
         post_rendered::check_recovered(&render.traced, previous.set, targets)?;
     }
     let candidate = settling.complete(&request, render).await?;

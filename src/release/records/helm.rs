@@ -159,6 +159,8 @@ fn convert(
     let [name, version, app_version] =
         ["name", "version", "appVersion"].map(|key| text(&chart["metadata"][key]).into());
     let revision = Revision {
+        patches: Default::default(),
+        decrypted: Default::default(),
         number,
         description: "Made by Helm".into(),
         origin: Origin { chart: name, version, app_version, has_values: !given.is_empty() },

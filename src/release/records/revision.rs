@@ -12,7 +12,8 @@ use serde_json::Value;
 
 use super::{Origin, SealKey};
 use crate::object::manifest::{GroupKind, HOOK_ANNOTATION, Hook, HookEvent, Object, ObjectId, Set, text};
-use crate::package::values::{self, Map};
+use crate::object::patch::Patches;
+use crate::package::values::{self, Decrypted, Map};
 
 const FORMAT: u32 = 1;
 /// Bounds what a damaged or hostile Secret can make us unpack.
@@ -31,6 +32,10 @@ pub struct Revision {
     pub set: Set,
     /// The user's values.
     pub given: Map,
+    /// The user's patches.
+    pub patches: Patches,
+    /// The values that were encrypted, those of earlier revisions too if their objects may still hold them.
+    pub decrypted: Decrypted,
     /// The user's values over the defaults.
     pub computed: Value,
     /// What `NOTES.txt` said.
@@ -55,6 +60,10 @@ struct Stored<'a> {
     objects: Vec<StoredObject<'a>>,
     hooks: Vec<StoredObject<'a>>,
     values: Value,
+    #[serde(default, skip_serializing_if = "Patches::is_empty")]
+    patches: Patches,
+    #[serde(default, skip_serializing_if = "Decrypted::is_empty")]
+    decrypted: Decrypted,
     computed: Cow<'a, Value>,
     notes: Cow<'a, str>,
     is_upgrade: bool,
@@ -119,6 +128,8 @@ impl Revision {
             objects: self.set.objects.iter().map(Into::into).collect(),
             hooks: self.set.hooks.iter().map(|hook| (&hook.object).into()).collect(),
             values: values::encode(&self.given),
+            patches: self.patches.clone(),
+            decrypted: self.decrypted.clone(),
             computed: Cow::Borrowed(&self.computed),
             notes: self.notes.as_str().into(),
             is_upgrade: self.is_upgrade,
@@ -159,6 +170,8 @@ impl Revision {
                 hooks: stored.hooks.into_iter().map(Into::into).filter_map(hook).collect(),
             },
             given: values::decode(&stored.values)?,
+            patches: stored.patches,
+            decrypted: stored.decrypted,
             computed: stored.computed.into_owned(),
             notes: stored.notes.into(),
             is_upgrade: stored.is_upgrade,

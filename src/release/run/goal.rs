@@ -92,7 +92,11 @@ impl Run<'_> {
         let number = wanted.or(latest.restores.filter(|_| !has_ended)).or_else(last_good);
         let number = number
             .with_context(|| format!("release {:?} has no earlier revision that was deployed", self.owner.name()))?;
-        let mut revision = history.load(self.session.client, number).await?;
+        let client = self.session.client;
+        let (revision, left) = futures::join!(history.load(client, number), history.load(client, latest.number));
+        let mut revision = revision?;
+        // The objects hold the values of the revision that is left until the rollback has ended.
+        left.iter().for_each(|left| revision.decrypted.add(&left.decrypted));
         revision.set.objects.retain(|object| with_crds || !object.id.is_crd());
         let description = format!("Rollback to {number}");
         let revision = Revision { number: history.next_number(), description, ..revision };
@@ -182,9 +186,10 @@ impl Run<'_> {
         let is_unknown = store.is_empty() && !latest.as_ref().is_some_and(|latest| latest.basis == Basis::Fixed);
         let given_secrets =
             latest.as_ref().map(|latest| crate::package::values::secrets(&latest.given)).unwrap_or_default();
+        let decrypted = latest.as_ref().map(|latest| latest.decrypted.clone()).unwrap_or_default();
         let hooks = latest.filter(|_| has_hooks).map(|latest| latest.set.hooks).unwrap_or_default();
         let generated = Generated { is_unknown, ..Generated::unchanged(&store) };
-        Ok(Desired { hooks, operation: Some(operation), generated, given_secrets, ..Desired::default() })
+        Ok(Desired { hooks, operation: Some(operation), generated, given_secrets, decrypted, ..Desired::default() })
     }
 }
 

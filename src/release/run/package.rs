@@ -1,6 +1,7 @@
 //! The desired set for a package with its values.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::rc::Rc;
 
 use anyhow::{Result, ensure};
@@ -119,12 +120,22 @@ impl Run<'_> {
         let previous_secrets =
             previous.as_ref().map(|previous| crate::package::values::secrets(&previous.given)).unwrap_or_default();
         let previous_hooks = previous.iter().flat_map(|previous| previous.set.hooks.clone()).collect();
+        let mut all_decrypted = previous.as_ref().map(|previous| previous.decrypted.clone()).unwrap_or_default();
+        all_decrypted.add(&loaded.decrypted);
+        // After a failure, or until they are pruned, objects hold the values of earlier revisions.
+        let ids = HashSet::<_>::from_iter(set.all().map(|object| &object.id));
+        let has_leftovers = records.record.iter().flat_map(|record| record.inventory.all()).any(|id| !ids.contains(id));
+        let decrypted = if has_leftovers || !succeeded { &all_decrypted } else { &loaded.decrypted }.clone();
+        let patches = loaded.patches.clone();
+        let has_same_inputs = |previous: &Revision| {
+            previous.origin == origin && previous.patches == patches && previous.decrypted.includes(&decrypted)
+        };
         let desired = match previous {
-            Some(previous) if unchanged && previous.origin == origin && succeeded => {
+            Some(previous) if unchanged && has_same_inputs(&previous) && succeeded => {
                 Desired { objects: set.objects, hooks: set.hooks, origin, seal_key, ..Desired::default() }
             }
             Some(previous) if unchanged => {
-                let revision = Revision { number, description, origin, ..previous };
+                let revision = Revision { number, description, origin, patches, decrypted, ..previous };
                 Desired::of(revision, (!succeeded).then_some(operation))
             }
             previous => {
@@ -135,6 +146,8 @@ impl Run<'_> {
                     origin,
                     set,
                     given: loaded.given.clone(),
+                    patches,
+                    decrypted,
                     computed: computed.to_json(),
                     notes,
                     is_upgrade: exists,
@@ -151,7 +164,15 @@ impl Run<'_> {
             let name = desired.revision.as_ref().map(Revision::name).or(previous_name);
             Rc::make_mut(&mut generated.after).revision = name.unwrap_or_default();
         }
-        Ok(Desired { generated, stores_generated, finished_hooks, previous_secrets, previous_hooks, ..desired })
+        Ok(Desired {
+            generated,
+            stores_generated,
+            finished_hooks,
+            previous_secrets,
+            previous_hooks,
+            decrypted: all_decrypted,
+            ..desired
+        })
     }
 }
 
@@ -162,10 +183,13 @@ impl PackageOptions {
             loaded.to_mut().package.skip_crds();
         }
         let reuses = self.reuse != Reuse::Never && (self.reuse != Reuse::IfNoneGiven || loaded.given.is_empty());
-        if let Some(previous) = previous.filter(|_| reuses && !loaded.package.is_plain) {
+        if let Some(previous) = previous.filter(|it| reuses && (!loaded.package.is_plain || !it.patches.is_empty())) {
             let loaded = loaded.to_mut();
             let given = std::mem::replace(&mut loaded.given, previous.given.clone());
             values::overlay(&mut loaded.given, given);
+            loaded.patches = loaded.patches.over(&previous.patches);
+            let patches = serde_json::to_string(&loaded.patches).unwrap_or_default();
+            loaded.decrypted.add(&previous.decrypted.still_in(&loaded.given, &patches));
             if let (Reuse::GivenAndDefaults, values::Value::Map(all)) = (self.reuse, previous.computed.clone().into()) {
                 loaded.package.defaults = *all;
             }

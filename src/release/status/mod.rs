@@ -130,7 +130,7 @@ pub async fn examine(client: &Client, catalog: &Catalog, record: &StoredInventor
     };
     Findings {
         objects,
-        images: inventory.all().flat_map(|id| images(id, &diagnosis)).collect(),
+        images: inventory.all().flat_map(|id| images(client, id, &diagnosis)).collect(),
         to_prune: inventory.dropped.iter().filter(is_left).cloned().collect(),
         events: warnings(client, inventory.all(), &diagnosis),
         unchecked: diagnosis.gaps.iter().cloned().chain(untried).collect(),
@@ -193,7 +193,7 @@ fn drift<'t>(dry_run: &'t DryRun<'_>) -> Result<Vec<String>, &'t str> {
     }
 }
 
-fn images(id: &ObjectId, diagnosis: &PodDiagnosis) -> Vec<Image> {
+fn images(client: &Client, id: &ObjectId, diagnosis: &PodDiagnosis) -> Vec<Image> {
     let mut counts = BTreeMap::new();
     for container in diagnosis.pods(id).flat_map(ready::containers).filter(|one| one["state"]["running"].is_object()) {
         *counts.entry(["name", "image", "imageID"].map(|field| text(&container[field]).to_owned())).or_default() += 1;
@@ -201,8 +201,8 @@ fn images(id: &ObjectId, diagnosis: &PodDiagnosis) -> Vec<Image> {
     let image = |([container, image, image_id], pods): ([String; 3], _)| Image {
         workload: id.clone(),
         container,
-        image,
-        image_id,
+        image: client.redact(&image),
+        image_id: client.redact(&image_id),
         pods,
     };
     counts.into_iter().map(image).collect()

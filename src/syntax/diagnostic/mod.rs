@@ -80,8 +80,9 @@ impl Diagnostic {
         self
     }
 
-    /// Hides known values in the message.
+    /// Hides known values in the message and the lines.
     pub fn redact(&mut self, redactor: &Redactor) {
+        self.0.excerpt = redactor.star_out(&self.0.excerpt);
         self.0.message = match self.0.templates.take() {
             Some(templates) => redactor.redact_echoes(&self.0.message, &templates),
             None => redactor.redact(&self.0.message).into_owned(),
@@ -104,6 +105,16 @@ impl Diagnostic {
     pub fn masked(mut self) -> Self {
         self.0.excerpt = self.0.excerpt.split('\n').map(mask::line).collect::<Vec<_>>().join("\n");
         self
+    }
+
+    /// The lines that it shows.
+    pub fn excerpt(&self) -> &str {
+        &self.0.excerpt
+    }
+
+    /// The file and the line that it points at.
+    pub fn place(&self) -> (&str, usize) {
+        (&self.0.file, self.0.first_line + self.0.excerpt.matches('\n').count())
     }
 
     /// What is wrong, without the place.

@@ -102,13 +102,13 @@ fn helmfile_with(cluster: &Cluster, release: serde_json::Value) -> impl Fn(&str,
 fn helmfile_patches_charts_and_plain_folders_as_under_helm() {
     let cluster = shop();
     cluster.write_objects("plain/a.yaml", &[&config_map("main", "plain")]);
-    let merge =
-        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "main"}, "data": {"merged": "yes"}});
     let operations =
         json!({"target": {"kind": "ConfigMap"}, "patch": [{"op": "add", "path": "/data/added", "value": "yes"}]});
     let labels = json!({"apiVersion": "builtin", "kind": "LabelTransformer", "metadata": {"name": "a"}, "labels": {"a": "b"},
                         "fieldSpecs": [{"path": "metadata/labels", "create": true}]});
-    for chart in ["./charts/shop", "./plain"] {
+    // chartify gives the objects of a plain folder the release's namespace.
+    for (chart, namespace) in [("./charts/shop", ""), ("./plain", &cluster.namespace)] {
+        let merge = object("v1", "ConfigMap", "main").in_namespace(namespace).with("data.merged", "yes");
         let release = json!({"chart": chart, "strategicMergePatches": [merge], "jsonPatches": [operations], "transformers": [labels]});
         let helmfile = helmfile_with(&cluster, release);
         let documents = |helm| {
@@ -133,8 +133,8 @@ fn helmfile_destroys_no_release_of_helms_and_takes_it_over_on_request() {
 
     helmfile("destroy").fails().stderr_has("waybill adopt");
     let diff =
-        helmfile("diff --context 0 --output simple --strip-trailing-cr --suppress CustomResourceDefinition --no-color");
-    diff.succeeds().stdout_has("+  key: given").never_says("key: default").never_says(" kind:");
+        helmfile("diff --context 1 --output simple --strip-trailing-cr --suppress CustomResourceDefinition --no-color");
+    diff.succeeds().stdout_has("+  key: given").never_says("key: default").never_says("apiVersion");
     helmfile("apply").succeeds();
     helmfile("destroy").succeeds();
 
@@ -176,9 +176,8 @@ fn argo_cd_and_tanka_get_what_helm_gives_for_each_call() {
     let login = Serving { login: Some("me:hunter2"), ..Serving::default() };
     let (server, registry) = (FileServer::start(site.path("site"), login), Registry::start(&site));
     let (url, host, me) = (&server.url, &registry.host, "--username me --password hunter2");
-    site.helm(&format!("push site/shop-1.0.0.tgz oci://{host}/a --plain-http --username alice --password"))
-        .arg(PASSWORD)
-        .succeeds();
+    let push = format!("push site/shop-1.0.0.tgz oci://{host}/a --plain-http --username alice");
+    site.helm(&push).args(["--password", PASSWORD]).succeeds();
     let prepare = |sandbox: &Sandbox| {
         let dependency = json!({"name": "shop", "version": "1.0.0", "repository": url});
         let chart = json!({"apiVersion": "v2", "name": "all", "version": "1.0.0", "dependencies": [dependency]});

@@ -30,7 +30,7 @@ async fn releases_that_share_a_client_keep_their_own_warnings_and_secrets() {
     let client = &Client::new(&Target { kubeconfig: Some(cluster.kubeconfig()), ..Target::default() }).await.unwrap();
     let apply = async |name: &str, objects: &[&Value]| {
         let path = cluster.write_objects(&format!("{name}.yaml"), objects).path(format!("{name}.yaml"));
-        let loaded = Loaded::new(Package::load(&path).unwrap(), Default::default());
+        let loaded = Loaded::new(Package::load(&path).unwrap(), waybill::Given::default());
         let (report, interrupt) = (&Warnings::default(), &Notify::new());
         let run = Run {
             session: &Session { client, report, timeout: Duration::from_secs(60), backup_dir: None, interrupt },
@@ -67,7 +67,7 @@ fn one_loaded_package_renders_on_many_threads() {
         let template = config_map(&format!("{{{{ .Release.Name }}}}-{index}"), "1");
         sandbox.write(format!("templates/{index}.yaml"), manifests(&[&template]));
     }
-    let loaded = &Loaded::new(Package::load(&sandbox.path("")).unwrap(), Default::default());
+    let loaded = &Loaded::new(Package::load(&sandbox.path("")).unwrap(), waybill::Given::default());
     let render = move |name: &str| {
         let release = ReleaseId::new(name, "shop").unwrap();
         let rendering = loaded.render(&Context::offline(&release, Capabilities::offline(None, &[]).unwrap())).unwrap();

@@ -15,6 +15,7 @@ mod release;
 mod run;
 mod sandbox;
 mod shop;
+mod sops;
 mod tls;
 mod webhook;
 

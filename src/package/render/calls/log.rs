@@ -90,6 +90,9 @@ impl<'a> Log<'a> {
             "the templates are over the limit of {} certificates and hashes",
             MAX_COST / SLOW
         );
+        if let Some(seed) = self.generator.replay.as_ref().and_then(|replay| replay.seed(call)) {
+            return sprig::seeded(seed, || function.call(args));
+        }
         if let Some((earlier, value)) = self.generator.fresh.borrow().get(&call.position.key)
             && fingerprint_of(earlier) == arguments
         {

@@ -92,6 +92,11 @@ pub trait Replay {
 
     /// What a function derived from the real value `id`, given the `text` that it derived from the substitute.
     fn replacement(&self, id: ValueId, text: &str) -> Option<&str>;
+
+    /// What a call that is not replayed takes its random bytes from, in place of the system.
+    fn seed(&self, _: &Call) -> Option<[u8; 32]> {
+        None
+    }
 }
 
 /// A call's arguments and its result.
@@ -115,9 +120,9 @@ impl Generator {
         Self { has_fake_keys: true, ..Self::default() }
     }
 
-    /// This generator with its clock set over a year ahead.
-    pub fn later(self) -> Self {
-        Self { is_later: true, ..self }
+    /// The generator of another run with the same seeds, over a year later.
+    pub fn later(&self, has_fake_keys: bool) -> Self {
+        Self { replay: self.replay.clone(), has_fake_keys, is_later: true, ..Self::default() }
     }
 
     /// A generator that asks `replay` first, and whose renders trace where generated values go.

@@ -22,6 +22,7 @@ pub use sources::is_partial;
 
 use super::{Call, Context};
 use crate::package::chart::Chart;
+use crate::package::source;
 use crate::package::values::{Map, Value};
 use crate::syntax::gotemplate::{Evaluator, File, Forms, MAX_TEXT, Mark, Set};
 
@@ -33,6 +34,8 @@ pub struct Rendered {
     pub text: String,
     /// The ranges of `text` that were generated.
     pub marks: Vec<Mark>,
+    /// On request, the file and the offset that each line of `text` comes from.
+    pub lines: Vec<(source::File, usize)>,
 }
 
 /// The output of all Go templates.
@@ -66,7 +69,7 @@ pub fn render(chart: &Chart, values: &Value, given: &Map, cache: &TemplateCache,
 
     let run = |scopes: &[scope::Scope], is_first_run| {
         let mut host = TemplateHost::new(context, is_first_run);
-        (program.run(scopes, &mut host, context.generator.is_traced()), host.log)
+        (program.run(scopes, &mut host, context), host.log)
     };
     let (mut outcome, mut log) = run(&scopes, true);
     // Templates run while later ones are still being parsed. Report a syntax error first, since it best explains any
@@ -92,8 +95,14 @@ struct Program<'a> {
 
 impl Program<'_> {
     /// Files run in the order of the set, since one may change the values that the next reads.
-    fn run(&self, scopes: &[scope::Scope], host: &mut TemplateHost, is_traced: bool) -> Result<(Vec<Rendered>, Forms)> {
-        let mut evaluator = Evaluator::new(&self.set, host, is_traced);
+    fn run(
+        &self,
+        scopes: &[scope::Scope],
+        host: &mut TemplateHost,
+        context: &Context,
+    ) -> Result<(Vec<Rendered>, Forms)> {
+        let mut evaluator = Evaluator::new(&self.set, host, context.generator.is_traced());
+        evaluator.map_lines(context.maps_lines);
         let (mut files, mut size) = (Vec::new(), 0);
         for (index, source) in self.sources.iter().enumerate().filter(|(_, source)| !sources::is_partial(&source.path))
         {
@@ -107,7 +116,10 @@ impl Program<'_> {
                 source.path,
                 MAX_TEXT >> 20
             );
-            files.push(Rendered { path: source.path.clone(), text, marks });
+            let in_file =
+                |(file, offset): (usize, _)| (self.sources[file].file.renamed(&self.sources[file].path), offset);
+            let lines = evaluator.lines().into_iter().map(in_file).collect();
+            files.push(Rendered { path: source.path.clone(), text, marks, lines });
         }
         Ok((files, evaluator.into_forms()))
     }

@@ -3,17 +3,15 @@
 mod file_name;
 
 use std::borrow::Cow;
-use std::io::Write;
-use std::process::Stdio;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use super::{Content, Piece, Rendering};
-use crate::object::manifest::{Document, text};
+use crate::object::manifest::text;
 use crate::package::plugin::Program;
-use crate::parallel;
+use crate::process;
 use crate::syntax::yaml::{self, SizeLimit};
 use crate::words::with_lines;
 
@@ -42,16 +40,7 @@ impl PostRenderer {
             pieces.push(Piece { source: plain.file.path, content });
         }
         rendering.pieces = self.run(&pieces)?;
-        if !rendering.trace.marked.is_empty() {
-            rendering.trace.before_post_renderer = Rendering { pieces, ..Rendering::default() }.into_documents()?.0;
-        }
         Ok(())
-    }
-
-    /// What it makes of these documents.
-    pub(crate) fn output_for(&self, documents: &[Document]) -> Result<Vec<Piece>> {
-        let piece = |it: &Document| Piece { source: it.source.clone(), content: Content::Object(it.body.clone()) };
-        self.run(&Vec::from_iter(documents.iter().map(piece)))
     }
 
     fn run(&self, pieces: &[Piece]) -> Result<Vec<Piece>> {
@@ -62,14 +51,8 @@ impl PostRenderer {
 
     fn pipe(&self, input: &str) -> Result<String> {
         let Self(program) = self;
-        let child = program.process().stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
-        let mut child = child.with_context(|| format!("the post-renderer does not start: {}", program.cannot_run()))?;
-        let stdin = child.stdin.take();
-        let output = std::thread::scope(|scope| {
-            // A program may print before it has read everything, and need not read at all.
-            parallel::spawn(scope, || drop(stdin.map(|mut stdin| stdin.write_all(input.as_bytes()))))?;
-            child.wait_with_output()
-        })?;
+        let output = process::pipe(&mut program.process(), input.as_bytes());
+        let output = output.with_context(|| format!("the post-renderer does not start: {}", program.cannot_run()))?;
         let heading = format!("the post-renderer, {}, failed with {}", program.title, output.status);
         ensure!(output.status.success(), Failed(with_lines(heading, String::from_utf8_lossy(&output.stderr).lines())));
         String::from_utf8(output.stdout).ok().context("the output of the post-renderer is not UTF-8")

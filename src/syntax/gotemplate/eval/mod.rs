@@ -3,6 +3,7 @@
 mod calls;
 mod expression;
 mod failure;
+mod lines;
 mod memo;
 mod set;
 
@@ -70,6 +71,8 @@ pub struct Evaluator<'a> {
     arguments: Vec<Value>,
     memo: Memo,
     trace: Option<Box<Trace>>,
+    /// On request, what printed each stretch of `out`.
+    printers: Option<Vec<lines::Printer>>,
     texts: foldhash::HashMap<Str, Rc<Tree>>,
     /// The running `tpl` texts that define templates, which hide those of the set.
     overlays: Vec<(Str, Rc<Tree>)>,
@@ -146,6 +149,7 @@ impl<'a> Evaluator<'a> {
             arguments: Vec::new(),
             memo: Memo::default(),
             trace: is_traced.then(Box::default),
+            printers: None,
             texts: Default::default(),
             overlays: Vec::new(),
             latest_nil: None,
@@ -158,6 +162,7 @@ impl<'a> Evaluator<'a> {
     /// Runs one of the set's files, and gives its output without any `<no value>`.
     pub fn run(&mut self, file: usize, dot: Value) -> Result<(String, Vec<Mark>), Box<Failure>> {
         self.out.clear();
+        self.printers.iter_mut().for_each(Vec::clear);
         self.root = self.set.files[file].name;
         self.named(self.root, dot)?;
         let marks = self.take_marks(0);
@@ -218,7 +223,10 @@ impl<'a> Evaluator<'a> {
         while at < nodes.end {
             at += 1;
             match frame.tree.nodes[at as usize - 1] {
-                Node::Text(span) => self.out.push_str(&frame.source[span.range()]),
+                Node::Text(span) => {
+                    self.note_printer(frame, span, true);
+                    self.out.push_str(&frame.source[span.range()]);
+                }
                 Node::Action(pipeline) => self.action(frame, pipeline, dot)?,
                 Node::Control { kind, pipeline, otherwise } => {
                     let body = Span { start: at, end: otherwise.start };
@@ -251,6 +259,7 @@ impl<'a> Evaluator<'a> {
             trace.numbers.clear();
         }
         let value = self.pipeline(frame, pipeline, dot)?;
+        self.note_printer(frame, frame.span(pipeline), false);
         let start = self.out.len();
         match &value {
             _ if !frame.targets(pipeline).is_empty() => return Ok(()),

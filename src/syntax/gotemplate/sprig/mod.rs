@@ -28,6 +28,7 @@ pub use crypto::{CERTIFICATE, from_pair, made_pair};
 pub use data::to_yaml;
 pub use encoding::decode_base64;
 use foldhash::HashMap;
+pub use random::seeded;
 pub use time::Moment;
 
 use super::{Function, MAX_ITEMS, MAX_TEXT};

@@ -1,7 +1,10 @@
-//! Random text and numbers. Charts make passwords of them, so all come from the operating system.
+//! Random text and numbers. Charts make passwords of them, so all come from the operating system or a secret seed.
+
+use std::cell::Cell;
 
 use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use sha2::{Digest, Sha256};
 
 use super::{Family, ensure_text_fits};
 use crate::syntax::gotemplate::{Args, Function, Value, budget};
@@ -17,10 +20,32 @@ pub const FUNCTIONS: Family = &[
     ("uuidv4", Function::new(0, uuid).volatile()),
 ];
 
+thread_local! {
+    /// The seed of the running call, and how many blocks it has given.
+    static STREAM: Cell<Option<([u8; 32], u64)>> = const { Cell::new(None) };
+}
+
+/// Runs `call` with random bytes that follow from `seed`. People's passwords depend on the method, so it must not change.
+pub fn seeded<T>(seed: [u8; 32], call: impl FnOnce() -> T) -> T {
+    STREAM.set(Some((seed, 0)));
+    let result = call();
+    STREAM.set(None);
+    result
+}
+
 pub fn bytes(count: usize) -> Result<Vec<u8>> {
     ensure_text_fits(count, 1)?;
     budget::spend(20 + count / 8)?;
     let mut bytes = vec![0; count];
+    if let Some((seed, first)) = STREAM.get() {
+        for (block, number) in bytes.chunks_mut(32).zip(first..) {
+            block.copy_from_slice(
+                &Sha256::new_with_prefix(seed).chain_update(number.to_be_bytes()).finalize()[..block.len()],
+            );
+            STREAM.set(Some((seed, number + 1)));
+        }
+        return Ok(bytes);
+    }
     getrandom::fill(&mut bytes).map_err(|error| anyhow::anyhow!("the system gives no random bytes: {error}"))?;
     Ok(bytes)
 }

@@ -1,10 +1,13 @@
 //! AES-256 in CBC mode, as base 64 with the initialisation vector first.
 
 use anyhow::{Context, Error, Result};
-use aws_lc_rs::cipher::{AES_256, DecryptingKey, DecryptionContext, PaddedBlockEncryptingKey, UnboundCipherKey};
+use aws_lc_rs::cipher::{
+    AES_256, DecryptingKey, DecryptionContext, EncryptionContext, PaddedBlockEncryptingKey, UnboundCipherKey,
+};
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use crate::syntax::gotemplate::sprig::encoding::decode_base64;
+use crate::syntax::gotemplate::sprig::random;
 use crate::syntax::gotemplate::{Args, Value, text};
 
 /// The password itself is the key, cut or filled with zeros.
@@ -19,7 +22,8 @@ pub fn encrypt(args: Args) -> Result<Value> {
     if data.is_empty() {
         return Ok("".into());
     }
-    let context = PaddedBlockEncryptingKey::cbc_pkcs7(key)?.encrypt(&mut data)?;
+    let start = EncryptionContext::Iv128(random::bytes(16)?[..].try_into()?);
+    let context = PaddedBlockEncryptingKey::cbc_pkcs7(key)?.less_safe_encrypt(&mut data, start)?;
     Ok(BASE64_STANDARD.encode([<&[u8]>::try_from(&context)?, &data].concat()).into())
 }
 

@@ -17,7 +17,8 @@ pub fn hash(password: &str) -> Result<String> {
     if password.len() > BCRYPT_LONGEST {
         return Ok("failed to encrypt string with bcrypt: bcrypt: password length exceeds 72 bytes".into());
     }
-    Ok(bcrypt::hash_with_result(password, BCRYPT_COST)?.format_for_version(bcrypt::Version::TwoA))
+    let salt = crate::syntax::gotemplate::sprig::random::bytes(16)?[..].try_into()?;
+    Ok(bcrypt::hash_with_salt(password, BCRYPT_COST, salt)?.format_for_version(bcrypt::Version::TwoA))
 }
 
 pub fn htpasswd(args: Args) -> Result<Value> {

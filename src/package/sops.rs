@@ -1,0 +1,33 @@
+//! The `sops` program. Clear text reaches it and comes from it only through pipes.
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::process;
+use crate::words::with_lines;
+
+/// How an encrypted value starts.
+pub const ENCRYPTED: &str = "ENC[AES256_GCM,";
+
+/// Decrypts YAML or JSON.
+pub fn decrypt(name: &str, text: &str) -> Result<String> {
+    let format = if text.trim_start().starts_with('{') { "json" } else { "yaml" };
+    run(Command::new("sops").arg("--decrypt"), format, text).with_context(|| format!("cannot decrypt {name}"))
+}
+
+/// Encrypts YAML by the rule that `config` has for `path`.
+pub fn encrypt(config: &Path, path: &Path, text: &str) -> Result<String> {
+    let mut sops = Command::new("sops");
+    sops.arg("--config").arg(config).arg("--encrypt").arg("--filename-override").arg(path);
+    run(&mut sops, "yaml", text)
+}
+
+fn run(sops: &mut Command, format: &str, input: &str) -> Result<String> {
+    sops.args(["--input-type", format, "--output-type", format]).args(cfg!(unix).then_some("/dev/stdin"));
+    let output = process::pipe(sops, input.as_bytes()).context("cannot run the program sops")?;
+    let said = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), with_lines("sops failed", said.lines().filter(|line| !line.trim().is_empty())));
+    Ok(String::from_utf8(output.stdout)?)
+}
