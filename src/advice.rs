@@ -22,6 +22,12 @@ pub enum Advice {
     IgnoreSecrets,
     /// Name the variables that Flux is to replace.
     NameVariables,
+    /// Name a local folder that stands for a repository or a chart.
+    GiveSource,
+    /// Give the values that the stack file had, or say that it has none now.
+    GiveStackValues,
+    /// Create the namespace, or have the run do it.
+    CreateNamespace,
     /// Say which node ports the cluster allows.
     AllowNodePorts,
     /// Add a chart repository.
@@ -78,6 +84,11 @@ impl Advice {
     /// An error with this way out.
     pub(crate) fn error(self, message: impl Into<String>) -> anyhow::Error {
         Advised { message: message.into(), advice: self }.into()
+    }
+
+    /// The way out of an error, if it has one.
+    pub(crate) fn of(error: &anyhow::Error) -> Option<Self> {
+        error.chain().find_map(|cause| cause.downcast_ref::<Advised>()).map(|it| it.advice.clone())
     }
 
     /// The same, if there is advice.

@@ -15,6 +15,7 @@ mod cluster;
 mod object;
 mod package;
 mod release;
+mod stack;
 mod syntax;
 
 mod advice;

@@ -1,5 +1,6 @@
-//! Shares work with a second thread, with the result that one thread would give.
+//! Shares work with other threads, with the result that one thread would give.
 
+use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread::{self, Scope, ScopedJoinHandle};
 
@@ -9,6 +10,20 @@ use anyhow::Result;
 const BYTES_WORTH_A_THREAD: usize = 64 << 10;
 /// Enough for the deepest schema. Only what is used takes memory.
 const STACK: usize = 64 << 20;
+
+thread_local! {
+    static IS_BUSY: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether this thread is one of several that have more work waiting, so that a helper would find no free core.
+pub fn is_busy() -> bool {
+    IS_BUSY.get()
+}
+
+/// How many threads can compute at once.
+pub fn cores() -> usize {
+    thread::available_parallelism().map_or(1, usize::from)
+}
 
 /// Starts `work` on a thread of its own.
 pub fn spawn<'scope, R: Send + 'scope>(
@@ -29,17 +44,31 @@ pub fn try_map<'a, T: Sync, R: Send>(
     bytes: usize,
     work: impl Fn(&'a T) -> Result<R> + Sync,
 ) -> Result<Vec<R>> {
-    let next = AtomicUsize::new(0);
+    try_map_on(if bytes >= BYTES_WORTH_A_THREAD && !is_busy() { 2 } else { 1 }, items, work)
+}
+
+/// The same on this many threads.
+pub fn try_map_on<'a, T: Sync, R: Send>(
+    threads: usize,
+    items: &'a [T],
+    work: impl Fn(&'a T) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    let (next, was_busy) = (AtomicUsize::new(0), is_busy());
     let drain = || {
         let claims = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
         let stop = |_: &_| _ = next.fetch_max(items.len(), Relaxed);
-        Vec::from_iter(claims.map_while(|index| Some((index, work(items.get(index)?).inspect_err(stop)))))
+        let results = Vec::from_iter(claims.map_while(|index| {
+            IS_BUSY.set(was_busy || threads > 1 && index + threads < items.len());
+            Some((index, work(items.get(index)?).inspect_err(stop)))
+        }));
+        IS_BUSY.set(was_busy);
+        results
     };
     let mut results = thread::scope(|scope| {
         // If no thread can start, this one does it all.
-        let helper = (bytes >= BYTES_WORTH_A_THREAD).then(|| spawn(scope, drain).ok()).flatten();
+        let helpers = Vec::from_iter((1..threads.min(items.len())).filter_map(|_| spawn(scope, drain).ok()));
         let mut results = drain();
-        results.extend(helper.into_iter().flat_map(join));
+        results.extend(helpers.into_iter().flat_map(join));
         results
     });
     results.sort_by_key(|(index, _)| *index);

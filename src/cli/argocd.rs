@@ -1,13 +1,12 @@
 //! What Argo CD tells a plugin through its environment.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
-use serde::Deserialize;
+use anyhow::{Context, Result, ensure};
 
-use crate::package::source::File;
-use crate::package::values::{Given, Overrides};
+use crate::package::values::Given;
+use crate::stack::argo::plugin::Parameters;
+use crate::stack::sources::Root;
 
 /// An Application, as far as it bears on a render.
 #[derive(Default)]
@@ -22,24 +21,23 @@ pub(super) struct Application {
     pub allow_prune: bool,
 }
 
-#[derive(Deserialize)]
-struct Parameter {
-    name: String,
-    string: Option<String>,
-    array: Option<Vec<String>>,
-    map: Option<BTreeMap<String, String>>,
-}
-
 fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 impl Application {
     pub fn from_environment() -> Result<Self> {
-        let mut application = Self {
-            // An Application outside Argo's own namespace is named NAMESPACE_NAME.
-            name: variable("ARGOCD_APP_NAME").and_then(|name| name.rsplit('_').next().map(String::from)),
+        let list = serde_json::from_str(variable("ARGOCD_APP_PARAMETERS").as_deref().unwrap_or("null"));
+        let list = list.ok().context("ARGOCD_APP_PARAMETERS is not a JSON list of parameters")?;
+        let here = std::env::current_dir()?.canonicalize()?;
+        let root = repository(&here)?;
+        let Parameters { release_name, package, key, allow_prune, given } = Parameters::read(&list, &root, &here)?;
+        // An Application outside Argo's own namespace is named NAMESPACE_NAME.
+        let name = || variable("ARGOCD_APP_NAME").and_then(|name| name.rsplit('_').next().map(String::from));
+        Ok(Self {
+            name: release_name.or_else(name),
             namespace: variable("ARGOCD_APP_NAMESPACE"),
+            package: package.map(|path| root.real(&here.join(path))).transpose()?,
             // Some providers end their minor version with a plus.
             kube_version: variable("KUBE_VERSION").map(|version| version.trim_end_matches('+').into()),
             api_versions: variable("KUBE_API_VERSIONS")
@@ -47,42 +45,10 @@ impl Application {
                 .flat_map(|list| list.split(','))
                 .map(String::from)
                 .collect(),
-            ..Self::default()
-        };
-        let parameters = serde_json::from_str::<Option<Vec<Parameter>>>(
-            variable("ARGOCD_APP_PARAMETERS").as_deref().unwrap_or("null"),
-        );
-        let parameters = parameters.ok().context("ARGOCD_APP_PARAMETERS is not a JSON list of parameters")?;
-        let (mut files, mut patches, mut inline, mut sets) = (Vec::new(), Vec::new(), None, Overrides::default());
-        let mut ignores_missing = false;
-        for Parameter { name, string, array, map } in parameters.into_iter().flatten() {
-            match (name.as_str(), string.filter(|text| !text.is_empty()), array, map) {
-                (_, None, None, None) => {}
-                ("release-name", Some(name), ..) => application.name = Some(name),
-                ("package", Some(path), ..) => application.package = Some(inside_repository(path.as_ref())?),
-                ("allow-prune", Some(flag), ..) => application.allow_prune = flag == "true",
-                ("ignore-missing-value-files", Some(flag), ..) => ignores_missing = flag == "true",
-                ("digest-key", Some(name), ..) => application.key_file = Some(key_file(&name)?),
-                ("values", Some(text), ..) => inline = Some(File::new("the values parameter", text.into())),
-                ("values-files", _, Some(paths), _) => files = paths,
-                ("patch-files", _, Some(paths), _) => patches = paths,
-                ("set", _, _, Some(map)) => sets.set = assignments(map),
-                ("set-string", _, _, Some(map)) => sets.set_string = assignments(map),
-                _ => bail!(
-                    "the plugin has no parameter {name:?} of this type\nhelp: release-name, package, values, digest-key, \
-                     ignore-missing-value-files and allow-prune are strings, values-files and patch-files are arrays, \
-                     and set and set-string are maps"
-                ),
-            }
-        }
-        let (given, mut read) = (&mut application.given, |path: &Path| File::read(&inside_repository(path)?));
-        for path in files.iter().map(Path::new).filter(|path| !ignores_missing || path.exists()) {
-            given.add_values(read(path)?)?;
-        }
-        inline.into_iter().try_for_each(|file| given.add_values(file))?;
-        sets.assign(&mut given.values)?;
-        patches.iter().try_for_each(|path| given.add_patches(read(path.as_ref())?, &mut read))?;
-        Ok(application)
+            given,
+            key_file: key.as_deref().map(key_file).transpose()?,
+            allow_prune,
+        })
     }
 }
 
@@ -94,19 +60,10 @@ fn key_file(name: &str) -> Result<PathBuf> {
     Ok(Path::new(&folder).join(name))
 }
 
-/// Each entry is one value, whatever commas and braces it holds.
-fn assignments(map: BTreeMap<String, String>) -> Vec<String> {
-    let escaped = |value: &str| value.replace('\\', "\\\\").replace(',', "\\,").replace('{', "\\{");
-    map.iter().map(|(key, value)| format!("{key}={}", escaped(value))).collect()
-}
-
 /// Whoever can edit an Application must not get to read the repo server's own files.
-fn inside_repository(path: &Path) -> Result<PathBuf> {
+fn repository(here: &Path) -> Result<Root> {
     let source = variable("ARGOCD_APP_SOURCE_PATH").unwrap_or_default();
-    let here = std::env::current_dir()?.canonicalize()?;
     // Counting the parts of the Application's path would not do: it may hold `..` and links.
     let root = here.ancestors().find(|root| root.join(&source).canonicalize().is_ok_and(|folder| folder == here));
-    let found = here.join(path).canonicalize().with_context(|| format!("cannot read {}", path.display()))?;
-    ensure!(found.starts_with(root.unwrap_or(&here)), "{} lies outside the repository", path.display());
-    Ok(found)
+    Root::new(root.unwrap_or(here))
 }

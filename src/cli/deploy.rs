@@ -11,6 +11,7 @@ use super::connection::{Connection, Missing};
 use super::output::Format;
 use super::progress::Printer;
 use super::{helm_flags, helm_json, outcome, output, signals};
+use crate::cluster::Client;
 use crate::object::manifest::ReleaseId;
 use crate::release::execute::Session;
 use crate::release::intent::Policy;
@@ -53,7 +54,7 @@ pub(super) struct Executing {
     #[arg(long, value_name = "COUNT", env = "WAYBILL_HISTORY_MAX")]
     history_max: Option<u32>,
     #[command(flatten)]
-    running: Running,
+    pub running: Running,
 }
 
 // For every command that deploys a package.
@@ -111,6 +112,17 @@ impl Executing {
         self.run_and(connection, name, goal, policy, |_| ())
     }
 
+    /// The policy with these flags, and whether the run writes.
+    pub fn settle(&self, policy: Policy) -> Result<(Policy, Purpose)> {
+        let policy = Policy {
+            wait: policy.wait || is_on(&self.wait),
+            hooks: !self.no_hooks,
+            history_max: self.history_max.map_or_else(helm_history_max, Ok)?,
+            ..policy
+        };
+        Ok((policy, if is_on(&self.dry_run) { Purpose::Preview(Detail::Decide) } else { Purpose::Execute }))
+    }
+
     /// Also returns what `conclude` makes of the plan.
     fn run_and<T>(
         &self,
@@ -120,14 +132,8 @@ impl Executing {
         policy: Policy,
         conclude: impl Fn(&Plan<'_>) -> T,
     ) -> Result<T> {
-        let dry_run = is_on(&self.dry_run);
-        let policy = Policy {
-            wait: policy.wait || is_on(&self.wait),
-            hooks: !self.no_hooks,
-            history_max: self.history_max.map_or_else(helm_history_max, Ok)?,
-            ..policy
-        };
-        let purpose = if dry_run { Purpose::Preview(Detail::Decide) } else { Purpose::Execute };
+        let (policy, purpose) = self.settle(policy)?;
+        let dry_run = purpose != Purpose::Execute;
         let (said, concluded) = self.running.run(connection, name, goal, &policy, purpose, |plan, owner| {
             (outcome::describe(plan, owner, connection, dry_run), conclude(plan))
         })?;
@@ -168,10 +174,12 @@ impl Running {
         work: impl AsyncFnOnce(&Session<'_>, &ReleaseId) -> Result<T>,
     ) -> Result<T> {
         connection.with_release(name, async |client, owner| {
-            let (report, interrupt) = (&Printer::default(), &Notify::new());
-            work(&Session { client, report, timeout: self.timeout, backup_dir: self.backup_dir(), interrupt }, owner)
-                .await
+            work(&self.session(client, &Printer::default(), &Notify::new()), owner).await
         })
+    }
+
+    pub fn session<'a>(&self, client: &'a Client, report: &'a Printer, interrupt: &'a Notify) -> Session<'a> {
+        Session { client, report, timeout: self.timeout, backup_dir: self.backup_dir(), interrupt }
     }
 
     fn backup_dir(&self) -> Option<PathBuf> {

@@ -15,10 +15,10 @@ use super::inputs::{Inputs, Subject};
 use super::output::{BOLD, CYAN, Format, GREEN, RED, YELLOW, paint, tell};
 use super::{naming, outcome};
 use crate::object::diff::DiffOptions;
-use crate::object::manifest::ObjectId;
+use crate::object::manifest::{ObjectId, ReleaseId};
 use crate::release::intent::Policy;
 use crate::release::observe::Detail;
-use crate::release::plan::{CredentialChange, Refusals};
+use crate::release::plan::{CredentialChange, Plan, Refusals};
 use crate::release::preview::{self, Change, Effect, HookChange, Summary};
 use crate::release::run::{Goal, PackageOptions, Purpose};
 use crate::words::count;
@@ -60,7 +60,7 @@ enum Plugin {
 pub(super) struct Comparing {
     /// Exit 2 if there are changes
     #[arg(long, alias = "detailed-exitcode")]
-    exit_code: bool,
+    pub exit_code: bool,
     /// Print the values of Secrets
     #[arg(long)]
     show_secrets: bool,
@@ -75,20 +75,23 @@ pub(super) struct Comparing {
     suppress_output_line_regex: Vec<regex::Regex>,
     /// Plan a run without hooks
     #[arg(long)]
-    no_hooks: bool,
+    pub no_hooks: bool,
     /// How to print the result
     #[arg(short, long, value_name = "FORMAT", value_enum, default_value_t)]
-    output: Format,
+    pub output: Format,
     #[command(flatten)]
-    running: Running,
+    pub running: Running,
 }
 
 #[derive(Serialize)]
-struct Comparison {
+pub(super) struct Comparison {
     changes: Vec<Change>,
     hooks: Vec<HookChange>,
     credentials: Vec<Credential>,
     summary: Summary,
+    /// Lines for stderr.
+    #[serde(skip)]
+    pub remarks: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -124,22 +127,27 @@ impl Comparing {
 
     /// Tells whether there are changes.
     fn show(&self, connection: &Connection, name: &str, goal: Goal<'_>, policy: &Policy) -> Result<bool> {
+        let compare = |plan: &Plan<'_>, owner: &ReleaseId| self.compare(plan, owner, connection);
+        let comparison = self.running.run(connection, name, goal, policy, Purpose::Preview(Detail::Show), compare)?;
+        comparison.remarks.iter().for_each(|line| tell(line));
+        self.output.print(&comparison, || comparison.to_text())?;
+        Ok(comparison.has_changes())
+    }
+
+    pub fn compare(&self, plan: &Plan<'_>, owner: &ReleaseId, connection: &Connection) -> Comparison {
         let context = usize::try_from(self.context).unwrap_or(i32::MAX as usize);
         let options = DiffOptions { show_secrets: self.show_secrets, context };
-        let (mut comparison, kept) =
-            self.running.run(connection, name, goal, policy, Purpose::Preview(Detail::Show), |plan, owner| {
-                let credentials = plan.credentials.iter().map(|CredentialChange { key, action }| {
-                    let ObjectId { namespace, name, .. } = key.secret();
-                    Credential { namespace, name, key: key.key().into(), reason: outcome::reason(*action) }
-                });
-                let comparison = Comparison {
-                    changes: plan.changes(options),
-                    hooks: preview::hooks(plan, options),
-                    credentials: credentials.collect(),
-                    summary: Summary::of(plan),
-                };
-                (comparison, outcome::hooks(plan).chain(outcome::kept(plan, owner, connection)).collect::<Vec<_>>())
-            })?;
+        let credentials = plan.credentials.iter().map(|CredentialChange { key, action }| {
+            let ObjectId { namespace, name, .. } = key.secret();
+            Credential { namespace, name, key: key.key().into(), reason: outcome::reason(*action) }
+        });
+        let mut comparison = Comparison {
+            changes: plan.changes(options),
+            hooks: preview::hooks(plan, options),
+            credentials: credentials.collect(),
+            summary: Summary::of(plan),
+            remarks: outcome::hooks(plan).chain(outcome::kept(plan, owner, connection)).collect(),
+        };
         let changes = comparison.changes.iter_mut().map(|change| (&change.id, &mut change.diff));
         for (id, diff) in changes.chain(comparison.hooks.iter_mut().map(|hook| (&hook.id, &mut hook.diff))) {
             let is_suppressed = |line: &str| {
@@ -148,14 +156,16 @@ impl Comparing {
             };
             *diff = diff.lines().filter(|line| !is_suppressed(line)).flat_map(|line| [line, "\n"]).collect();
         }
-        kept.iter().for_each(|line| tell(line));
-        self.output.print(&comparison, || comparison.to_text())?;
-        Ok(comparison.summary.has_changes() || !comparison.hooks.is_empty())
+        comparison
     }
 }
 
 impl Comparison {
-    fn to_text(&self) -> String {
+    pub fn has_changes(&self) -> bool {
+        self.summary.has_changes() || !self.hooks.is_empty()
+    }
+
+    pub fn to_text(&self) -> String {
         let mut text = String::new();
         let mut line = |style, line: &str| text.extend([paint(style, line), "\n".into()]);
         let objects = self.changes.iter().map(|Change { action, id, notes, diff, .. }| {

@@ -25,6 +25,7 @@ pub(super) fn of(command: &str) -> &'static str {
         "get" => " values shop -n shop --revision 3",
         "orphans" => " -o json",
         "init" => " my-operator",
+        "stack" => " render clusters/production --output-dir rendered",
         "lint" => " ./chart -f prod.yaml --kube-version 1.34",
         "package" => " ./chart --destination dist",
         "verify" => " shop-1.2.0.tgz --keyring publishers.gpg",

@@ -63,6 +63,9 @@ pub(super) struct Writing {
     /// Roll the workloads that read a ConfigMap or Secret that changes
     #[arg(long)]
     restart_on_config: bool,
+    /// Write in the order of argocd.argoproj.io/sync-wave, each wave once the last is ready
+    #[arg(long)]
+    waves: bool,
     /// Check every object with the server, also those that are known to be unchanged
     #[arg(long)]
     refresh: bool,
@@ -75,7 +78,7 @@ pub(super) struct Writing {
 
 impl Writing {
     pub fn policy(&self) -> Policy {
-        let Self { take_ownership, allow_data_loss, recreate, restart_on_config, refresh, .. } = *self;
+        let Self { take_ownership, allow_data_loss, recreate, restart_on_config, refresh, waves, .. } = *self;
         let node_ports = self.node_port_range.clone();
         Policy {
             take_ownership,
@@ -83,6 +86,7 @@ impl Writing {
             recreate,
             restart_on_config,
             refresh,
+            waves,
             node_ports,
             ..self.deleting.policy()
         }

@@ -24,7 +24,7 @@ pub(super) struct Subject {
 }
 
 #[derive(Args)]
-pub(super) struct Inputs {
+pub(super) struct Values {
     /// A YAML or SOPS file of values, its URL, or - for standard input; later files win
     #[arg(short = 'f', long = "values", value_name = "FILE", value_delimiter = ',', help_heading = "Values")]
     files: Vec<PathBuf>,
@@ -43,6 +43,26 @@ pub(super) struct Inputs {
     /// Set one string, in which commas and backslashes mean nothing
     #[arg(long, value_name = "KEY=TEXT", help_heading = "Values")]
     set_literal: Vec<String>,
+}
+
+impl Values {
+    pub fn overrides(&self) -> Overrides {
+        Overrides {
+            files: self.files.clone(),
+            set_json: self.set_json.clone(),
+            set: self.set.clone(),
+            set_string: self.set_string.clone(),
+            set_file: self.set_file.clone(),
+            set_literal: self.set_literal.clone(),
+            patches: Vec::new(),
+        }
+    }
+}
+
+#[derive(Args)]
+pub(super) struct Inputs {
+    #[command(flatten)]
+    values: Values,
     /// A file with kustomize's patches and images, or with strategic merge patches
     #[arg(long = "patch", value_name = "FILE", help_heading = "Values")]
     patches: Vec<PathBuf>,
@@ -71,15 +91,7 @@ pub(super) struct Inputs {
 impl Inputs {
     /// Reads the package and the values.
     pub(super) fn load(&self, path: &Path) -> Result<Loaded> {
-        let overrides = Overrides {
-            files: self.files.clone(),
-            set_json: self.set_json.clone(),
-            set: self.set.clone(),
-            set_string: self.set_string.clone(),
-            set_file: self.set_file.clone(),
-            set_literal: self.set_literal.clone(),
-            patches: self.patches.clone(),
-        };
+        let overrides = Overrides { patches: self.patches.clone(), ..self.values.overrides() };
         let cache = TemplateCache::default();
         let package = self.package(path, &cache)?;
         output::warn_of(&package.warnings);

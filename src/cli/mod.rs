@@ -44,6 +44,7 @@ mod rollback;
 mod search;
 mod show;
 mod signals;
+mod stack;
 mod status;
 mod template;
 mod test;
@@ -82,6 +83,8 @@ enum Command {
     /// Delete a release's objects
     #[command(aliases = ["delete", "del", "un"])]
     Uninstall(uninstall::Uninstall),
+    /// Work on many releases: a stack file, or the resources of Argo CD or Flux
+    Stack(stack::Stack),
     /// Go back to an earlier revision
     Rollback(rollback::Rollback),
     /// Run a release's test hooks
@@ -178,6 +181,7 @@ fn run(Cli { command, connection, global }: Cli) -> Result<ExitCode> {
     global.choose_color();
     match command {
         Command::Diff(diff) => return diff.run(&connection),
+        Command::Stack(stack) => return stack.run(&connection),
         Command::Render(render) => render.run(&connection),
         Command::Apply(apply) => apply.run(&connection),
         Command::Uninstall(uninstall) => uninstall.run(&connection),

@@ -4,9 +4,9 @@ use std::cell::OnceCell;
 use std::io::IsTerminal;
 use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
-use super::output::{GREEN, RED, YELLOW, paint, plain, tell, warning};
+use super::output::{BOLD, GREEN, RED, YELLOW, paint, plain, tell, warning};
 use super::wording::error::describe;
 use super::wording::notice;
 use crate::release::progress::BackupReason;
@@ -17,11 +17,21 @@ use crate::words::{shell_word, some_of};
 #[derive(Default)]
 pub(super) struct Printer {
     bar: OnceCell<Option<ProgressBar>>,
+    /// In a stack, the release's name, and the bars of all releases.
+    member: Option<(String, MultiProgress)>,
 }
 
 impl Printer {
+    /// For one release of a stack. Each of its lines starts with `name`.
+    pub fn among(name: String, bars: &MultiProgress) -> Self {
+        Self { bar: OnceCell::new(), member: Some((name, bars.clone())) }
+    }
+
     fn bar(&self, template: &str) -> Option<&ProgressBar> {
-        let start = || ProgressBar::new_spinner().with_finish(indicatif::ProgressFinish::AndClear);
+        let start = || {
+            let bar = ProgressBar::new_spinner().with_finish(indicatif::ProgressFinish::AndClear);
+            self.member.as_ref().map_or(bar.clone(), |(name, bars)| bars.add(bar.with_prefix(format!("{name} "))))
+        };
         let bar = self.bar.get_or_init(|| std::io::stderr().is_terminal().then(start)).as_ref()?;
         bar.set_style(ProgressStyle::with_template(template).ok()?.progress_chars("=> "));
         bar.enable_steady_tick(Duration::from_millis(100));
@@ -37,9 +47,10 @@ impl Printer {
     }
 
     fn line(&self, line: &str) {
-        match self.bar.get().and_then(Option::as_ref) {
-            Some(bar) => bar.suspend(|| tell(line)),
-            None => tell(line),
+        match (&self.member, self.bar.get().and_then(Option::as_ref)) {
+            (Some((name, bars)), _) => bars.suspend(|| tell(&format!("{} {line}", paint(BOLD, &format!("{name}:"))))),
+            (_, Some(bar)) => bar.suspend(|| tell(line)),
+            _ => tell(line),
         }
     }
 }
@@ -53,6 +64,8 @@ impl Drop for Printer {
 impl Report for Printer {
     fn progress(&self, progress: Progress<'_>) {
         match progress {
+            // All releases of a stack are checked at once, and may be more than the screen has lines.
+            Progress::Checking { .. } if self.member.is_some() => {}
             Progress::Checking { objects } => {
                 if let Some(bar) = self.bar("{spinner} {msg} {elapsed}") {
                     bar.set_message(if objects == 0 {
@@ -63,7 +76,7 @@ impl Report for Printer {
                 }
             }
             Progress::Starting { steps } => {
-                if let Some(bar) = self.bar("{spinner} [{bar:30}] {pos}/{len} {elapsed}") {
+                if let Some(bar) = self.bar("{spinner} {prefix}[{bar:30}] {pos}/{len} {elapsed}") {
                     bar.set_length(steps as u64);
                 }
             }

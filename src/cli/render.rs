@@ -82,8 +82,11 @@ impl Render {
         loaded.patches.0.extend(patches.0);
         loaded.decrypted.add(&decrypted);
 
+        // Argo CD's marks depend on an object's size.
+        let options =
+            offline::Options { key: key.as_deref(), is_for_printing: self.output_dir.is_none() && !is_plugin };
         let offline::Offline { mut set, warnings, mut varying } =
-            offline::render(&loaded, &owner, capabilities, key.as_deref())?;
+            offline::render(&loaded, &owner, capabilities, options)?;
         output::warn_of(&warnings);
         ensure!(
             self.allow_empty || !set.objects.is_empty(),
@@ -157,7 +160,7 @@ fn consumer() -> impl TypedValueParser<Value = Consumer> {
         .map(|tool| if tool == "flux" { Consumer::Flux } else { Consumer::Argocd })
 }
 
-pub(super) fn warn_of_varying(ids: &[ObjectId], has_key: bool) {
+fn warn_of_varying(ids: &[ObjectId], has_key: bool) {
     let (what, help) = match has_key {
         true => ("certificates, keys or times", "set those values yourself, or use `waybill apply`, which keeps them"),
         false => ("random or time values", "pass --digest-key-file, set those values yourself, or use `waybill apply`"),

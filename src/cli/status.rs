@@ -27,7 +27,7 @@ pub(super) struct Status {
 }
 
 #[derive(Serialize)]
-struct Overview {
+pub(super) struct Overview {
     name: String,
     namespace: String,
     revision: u32,
@@ -68,7 +68,7 @@ async fn newest_set(client: &Client, owner: &ReleaseId, history: &History) -> Re
 }
 
 impl Overview {
-    async fn read(client: &Client, owner: &ReleaseId, revision: Option<u32>) -> Result<Self> {
+    pub async fn read(client: &Client, owner: &ReleaseId, revision: Option<u32>) -> Result<Self> {
         let newest = async {
             let history = History::read(client, owner).await?;
             anyhow::Ok((newest_set(client, owner, &history).await, history))
@@ -109,6 +109,15 @@ impl Overview {
             overview.info["status"] = overview.status.as_str().into();
         }
         Ok(overview)
+    }
+
+    /// Its status, revision, chart, ready objects and drifted objects, for a table of releases.
+    pub fn summary(&self) -> [String; 5] {
+        let objects = &self.findings.objects;
+        let ready = objects.iter().filter(|object| object.health == "ready").count();
+        let drifted = objects.iter().filter(|object| object.drift.is_some()).count();
+        let ready = format!("{ready}/{}", objects.len());
+        [self.status.clone(), self.revision.to_string(), self.chart.clone(), ready, drifted.to_string()]
     }
 
     fn to_text(&self) -> String {

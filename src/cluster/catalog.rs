@@ -79,6 +79,11 @@ impl Catalog {
         }
     }
 
+    /// Has templates see these APIs too, since they will exist by the time that their objects are written.
+    pub fn promise(&mut self, apis: impl IntoIterator<Item = String>) {
+        self.group_versions.extend(apis);
+    }
+
     /// Each `group/version` and `group/version/Kind`, as templates ask for them.
     pub fn api_versions(&self) -> Vec<String> {
         let kinds = self.kinds.values().flat_map(|Served { kind, versions, .. }| {

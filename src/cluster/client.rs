@@ -98,6 +98,11 @@ impl Client {
         Self::on(self.shared.clone())
     }
 
+    /// The address of its API server, which two contexts may share.
+    pub(crate) fn server(&self) -> String {
+        self.shared.transport.config.cluster_url.to_string()
+    }
+
     /// The namespace of the kubeconfig's context.
     pub fn default_namespace(&self) -> &str {
         &self.shared.transport.config.default_namespace

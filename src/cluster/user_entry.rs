@@ -103,7 +103,10 @@ fn with_setting(text: &str, user: &str, key: &str, value: &str) -> Result<String
             })
             .collect(),
     };
-    let edited = edits.into_iter().find(|edited| parse(edited).is_ok_and(|read| read == wanted));
+    // YAML takes more than JSON does, and other programs may read the file as JSON.
+    let is_json = |text: &str| serde_json::from_str::<Value>(text).is_ok();
+    let is_right = |edited: &String| parse(edited).is_ok_and(|read| read == wanted) && is_json(edited) == is_json(text);
+    let edited = edits.into_iter().find(is_right);
     Ok(edited.unwrap_or_else(|| wanted.iter().map(yaml::to_string).collect::<Vec<_>>().join("---\n")))
 }
 

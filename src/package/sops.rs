@@ -17,6 +17,11 @@ pub fn decrypt(name: &str, text: &str) -> Result<String> {
     run(Command::new("sops").arg("--decrypt"), format, text).with_context(|| format!("cannot decrypt {name}"))
 }
 
+/// Decrypts an object that kustomize has changed. As in Flux, each value is authenticated, but not the whole.
+pub fn decrypt_changed(yaml: &str) -> Result<String> {
+    run(Command::new("sops").args(["--decrypt", "--ignore-mac"]), "yaml", yaml)
+}
+
 /// Encrypts YAML by the rule that `config` has for `path`.
 pub fn encrypt(config: &Path, path: &Path, text: &str) -> Result<String> {
     let mut sops = Command::new("sops");

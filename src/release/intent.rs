@@ -6,6 +6,7 @@ use std::ops::RangeInclusive;
 use crate::object::manifest::{Hook, HookEvent, Meta, Object, ObjectId, ReleaseId, has_keep_policy};
 use crate::package::values::Decrypted;
 use crate::release::generated::{Generated, Target};
+use crate::release::neighbours::Neighbours;
 use crate::release::records::{Origin, Revision, SealKey, Summary};
 use crate::syntax::redact::Redactor;
 
@@ -50,6 +51,8 @@ pub struct Desired {
     pub previous_secrets: BTreeSet<String>,
     /// The values that were encrypted, in this revision or the previous one.
     pub decrypted: Decrypted,
+    /// What the other releases of its stack do.
+    pub neighbours: Neighbours,
 }
 
 impl Desired {
@@ -160,6 +163,8 @@ pub struct Policy {
     pub show_logs: bool,
     /// Wait until the objects are ready, and until the pods of deleted ones are gone.
     pub wait: bool,
+    /// Write in the order of Argo CD's sync waves, each once the earlier ones are ready.
+    pub waves: bool,
     /// Undo a run that fails after it has begun to write.
     pub rollback_on_failure: bool,
     /// The run undoes one that failed.
@@ -206,6 +211,8 @@ impl Policy {
 pub enum Spared {
     /// It does not carry the release's field manager.
     NotOwned,
+    /// Another release of the stack takes it.
+    HandedOver,
     /// The run does not prune.
     NotPruning,
     /// A CRD that the release gives up.
@@ -245,6 +252,12 @@ impl<'a> Intent<'a> {
         live
     }
 
+    /// Whether the run may take over an object that is not the release's alone.
+    pub fn may_take(&self, id: &ObjectId, live: &Meta) -> bool {
+        self.policy.take_ownership
+            || self.desired.neighbours.arriving.get(id).is_some_and(|from| live.is_owned_by(from))
+    }
+
     /// Whether generated Secrets stay for as long as a claim does.
     pub fn keeps_credentials(&self) -> bool {
         self.policy.uninstall || self.policy.is_undo
@@ -259,7 +272,9 @@ impl<'a> Intent<'a> {
     pub fn is_due(&self, hook: &Hook) -> bool {
         let filter = &self.policy.hook_filter;
         let named = filter.iter().find(|(_, name)| *name == hook.object.id.name).map(|(wanted, _)| *wanted);
-        let chosen = named.unwrap_or_else(|| !filter.iter().any(|(wanted, _)| *wanted));
+        // A delete hook would clean up after objects that live on in another release.
+        let lives_on = self.policy.uninstall && !self.desired.neighbours.leaving.is_empty();
+        let chosen = !lives_on && named.unwrap_or_else(|| !filter.iter().any(|(wanted, _)| *wanted));
         let events =
             self.desired.operation.filter(|_| self.policy.hooks && chosen && !self.is_replan).map(Operation::events);
         events.is_some_and(|(before, after)| hook.events.iter().any(|event| *event == before || Some(*event) == after))
@@ -276,11 +291,13 @@ impl<'a> Intent<'a> {
 
     /// Why an object that left the set stays. `None` means that it is deleted, unless a guard objects.
     pub fn spares(&self, id: &ObjectId, live: &Meta) -> Option<Spared> {
-        let policy = self.policy;
+        let (policy, neighbours) = (self.policy, &self.desired.neighbours);
         let named_crd = id.is_crd() && policy.with_crds;
         if !live.is_owned_by(self.owner) {
             Some(Spared::NotOwned)
-        } else if !policy.prune || policy.spared.contains(id) {
+        } else if neighbours.leaving.contains_key(id) {
+            Some(Spared::HandedOver)
+        } else if !policy.prune || policy.spared.contains(id) || neighbours.holds_prunes {
             Some(Spared::NotPruning)
         } else if id.is_crd() && !live.other_owners(self.owner).is_empty() && !policy.skip_crds {
             Some(Spared::Shared)

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::object::manifest::{ObjectId, ReleaseId, Set};
-use crate::package::render::{self, Capabilities, Context, Digests, Loaded};
+use crate::package::render::{self, Capabilities, Context, Digests, Loaded, Rendering};
 use crate::release::generated::derive;
 
 /// A set, and what its user should know.
@@ -14,15 +14,34 @@ pub struct Offline {
     pub varying: Vec<ObjectId>,
 }
 
-/// With a `key`, random text is the same in every render, and the digests of Jinja workloads cover Secrets.
-pub fn render(loaded: &Loaded, owner: &ReleaseId, capabilities: Capabilities, key: Option<&[u8]>) -> Result<Offline> {
-    let digests = key.map_or(Digests::Unkeyed, Digests::Keyed);
+/// How to render without a cluster.
+#[derive(Clone, Copy)]
+pub struct Options<'a> {
+    /// With it, random text is the same in every render, and the digests of Jinja workloads cover Secrets.
+    pub key: Option<&'a [u8]>,
+    /// Whether the objects will only be printed.
+    pub is_for_printing: bool,
+}
+
+/// Runs the templates, and also returns the context that they saw.
+pub fn run<'a>(
+    loaded: &Loaded,
+    owner: &'a ReleaseId,
+    capabilities: Capabilities,
+    options: Options<'a>,
+) -> Result<(Rendering, Context<'a>)> {
+    let digests = options.key.map_or(Digests::Unkeyed, Digests::Keyed);
     let mut context = Context { digests, ..Context::offline(owner, capabilities) };
-    let rendering = match key {
-        Some(key) => derive::render(loaded, &mut context, key),
+    let rendering = match options.key {
+        Some(key) => derive::render(loaded, &mut context, key).map_err(|error| loaded.conceal(error)),
         None => loaded.render(&context),
     };
-    let rendering = rendering.map_err(|error| loaded.conceal(error))?;
+    Ok((Rendering { keeps_crd_text: options.is_for_printing, ..rendering? }, context))
+}
+
+/// Runs the templates, and assembles the set.
+pub fn render(loaded: &Loaded, owner: &ReleaseId, capabilities: Capabilities, options: Options<'_>) -> Result<Offline> {
+    let (rendering, context) = run(loaded, owner, capabilities, options)?;
     let with_calls = (!rendering.trace.calls.is_empty()).then(|| rendering.pieces.clone());
     let (set, warnings) = rendering.into_set(owner, &|_| None).map_err(|error| loaded.conceal(error))?;
     let varying = with_calls.map_or(Ok(Vec::new()), |pieces| render::varying(&set, &pieces, loaded, &context))?;

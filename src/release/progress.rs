@@ -96,6 +96,8 @@ pub enum Progress<'a> {
 pub enum Awaited<'a> {
     /// The lock on a release: the release's name, and the other run that holds the lock.
     Lock(&'a str, &'a str),
+    /// The lock on a stack: its name, and the other run that holds the lock.
+    StackLock(&'a str, &'a str),
     /// The deletion of an object.
     Deletion(&'a ObjectId),
     /// The webhook that admits an object.
@@ -113,6 +115,7 @@ impl fmt::Display for Awaited<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Lock(release, holder) => write!(f, "the lock on release {release:?}, held by {holder}"),
+            Self::StackLock(stack, holder) => write!(f, "the lock on stack {stack:?}, held by {holder}"),
             Self::Deletion(id) => write!(f, "{id} to be deleted"),
             Self::Admission(id) => write!(f, "the webhook that admits {id}"),
             Self::Established(id) => write!(f, "{id} to be established"),

@@ -9,7 +9,7 @@ use regex::Regex;
 use crate::support::repository;
 
 /// From the bottom up. A file right under `src` lies below them all.
-const LAYERS: [&str; 6] = ["syntax", "object", "package", "cluster", "release", "cli"];
+const LAYERS: [&str; 7] = ["syntax", "object", "package", "cluster", "release", "stack", "cli"];
 
 /// Each source file's path under `src`, and its lines that are no comments.
 fn sources(folder: &Path, found: &mut Vec<(String, String)>) {

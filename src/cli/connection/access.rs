@@ -13,14 +13,14 @@ const INSECURE: &str = "HELM_KUBEINSECURE_SKIP_TLS_VERIFY";
 const TOKEN: &str = "HELM_KUBETOKEN";
 
 // A flag outranks its variable, even with an empty value. An empty value leaves the setting to the kubeconfig.
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub(super) struct Access {
     /// The kubeconfig to use, in place of KUBECONFIG and ~/.kube/config
     #[arg(long, global = true, value_name = "FILE")]
     kubeconfig: Option<OsString>,
     /// The kubeconfig context to use
     #[arg(long, global = true, value_name = "NAME", env = "HELM_KUBECONTEXT", hide_env = true)]
-    kube_context: Option<String>,
+    pub kube_context: Option<String>,
     /// The API server, in place of the kubeconfig's
     #[arg(long, global = true, value_name = "URL", env = "HELM_KUBEAPISERVER", hide_env = true)]
     kube_apiserver: Option<String>,

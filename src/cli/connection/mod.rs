@@ -12,7 +12,7 @@ use crate::cluster::Client;
 use crate::object::manifest::ReleaseId;
 use crate::release::records::NotFound;
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Cluster")]
 pub(super) struct Connection {
     /// The release's namespace [default: the context's, or "default" without a cluster]
@@ -30,6 +30,17 @@ impl Connection {
         let outcome = runtime.block_on(async { work(&Client::new(&target).await?).await });
         runtime.shutdown_background();
         outcome
+    }
+
+    pub fn target(&self) -> crate::cluster::Target {
+        self.access.target()
+    }
+
+    /// The same flags for another context, unless that is empty.
+    pub fn in_context(&self, context: &str) -> Self {
+        let mut other = self.clone();
+        other.access.kube_context = Some(context.to_owned()).filter(|it| !it.is_empty()).or(other.access.kube_context);
+        other
     }
 
     /// Runs `work` on one release. If there is no such release, the error is `Missing`.

@@ -91,6 +91,9 @@ fn help(advice: &Advice) -> String {
         Advice::NameVariables => {
             "name those that postBuild replaces with --substitute A,B, or none with --substitute ''"
         }
+        Advice::GiveSource => "--source URL=PATH reads it from a local folder",
+        Advice::GiveStackValues => "give them with -f or --set, or pass --reset-values",
+        Advice::CreateNamespace => "create it, or pass --create-namespace",
         Advice::AllowNodePorts => refusal::NODE_PORT_RANGE,
         Advice::AddRepository => "`waybill repo add NAME URL` adds one",
         Advice::UpdateRepositories => "`waybill repo update` fetches the current index",

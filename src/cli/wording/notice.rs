@@ -30,6 +30,7 @@ pub fn warning(warning: &Warning) -> String {
 pub fn kept(reason: &KeptBecause) -> String {
     match reason {
         KeptBecause::NotOwned => "this release does not own it".into(),
+        KeptBecause::HandedOver(heir) => format!("handed over to release {}/{}", heir.namespace(), heir.name()),
         KeptBecause::NotPruning => "no longer in the set".into(),
         KeptBecause::IsCrd => "CRDs are deleted only on request".into(),
         KeptBecause::KeepPolicy => format!("annotated {KEEP_POLICY}: keep"),

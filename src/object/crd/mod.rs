@@ -4,6 +4,7 @@ mod change;
 mod definition;
 mod rules;
 mod schema;
+pub mod text;
 
 pub use change::Change;
 pub use definition::Definition;

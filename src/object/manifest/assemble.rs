@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
 use super::{
@@ -142,6 +142,37 @@ pub fn assemble(
     objects.iter_mut().chain(hooks.iter_mut().map(|hook| &mut hook.object)).for_each(|object| owner.mark(object));
     objects.sort_by_cached_key(|object| (object.stage(), !object.id.is_namespace()));
     Assembled { set: Set { objects, hooks }, problems, unknown_hooks }
+}
+
+/// Identifies documents that another tool applies, and changes nothing in them but a missing namespace. An object of
+/// an unknown kind gets none, since it may be cluster-scoped. Of two copies of an object, the last counts.
+pub fn place(documents: Vec<Document>, namespace: &str) -> Result<Vec<Object>> {
+    let mut flat = Vec::new();
+    documents.into_iter().for_each(|document| flatten(document, &mut flat));
+    let defined: BTreeMap<_, _> = flat.iter().filter_map(|document| defined_kind(&document.body)).collect();
+    let known = |kind: &GroupKind| defined.get(kind).copied().or_else(|| built_in::scope(kind));
+    let (mut objects, mut places) = (Vec::<Object>::new(), BTreeMap::new());
+    for Document { source, mut body } in flat {
+        let (has_namespace, prefix) =
+            (!text(&body["metadata"]["namespace"]).is_empty(), &body["metadata"]["generateName"]);
+        let is_unnamed = body["metadata"]["name"].is_null() && prefix.is_string();
+        if is_unnamed {
+            body["metadata"]["name"] = format!("{}{}", text(prefix), objects.len()).into();
+        }
+        let scope = |kind: &GroupKind| known(kind).unwrap_or(Scope::Namespaced);
+        let mut object = normalize::identify(body, &source, namespace, &scope).with_context(|| source.clone())?;
+        let is_in_doubt = !has_namespace && known(&object.id.group_kind()).is_none();
+        if let Some(metadata) = object.body["metadata"].as_object_mut().filter(|_| is_unnamed || is_in_doubt) {
+            metadata.retain(|key, _| !(is_unnamed && key == "name" || is_in_doubt && key == "namespace"));
+        }
+        let hook = object.annotation(HOOK_ANNOTATION).or(object.annotation(ARGO_HOOK)).map(String::from);
+        let place = *places.entry((object.id.clone(), hook)).or_insert(objects.len());
+        match objects.get_mut(place) {
+            Some(earlier) => *earlier = object,
+            None => objects.push(object),
+        }
+    }
+    Ok(objects)
 }
 
 /// Gives a hook with `generateName` a fixed name, so that later runs find it. It is deleted before each run, so the

@@ -11,7 +11,7 @@ mod order;
 mod release_id;
 mod served;
 
-pub use assemble::{Assembled, Document, Problem, Set, assemble, flatten};
+pub use assemble::{Assembled, Document, Problem, Set, assemble, flatten, place};
 pub use built_in::{built_in_apis, is_built_in, scope as built_in_scope};
 pub use hook::{ARGO_HOOK, Cleanup, HOOK_ANNOTATION, Hook, HookEvent};
 pub use id::{GroupKind, ObjectId, Scope};

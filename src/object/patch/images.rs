@@ -58,7 +58,7 @@ impl Image {
 }
 
 /// The name, the tag and the digest. A colon before the last slash sets off a registry's port.
-fn parts(image: &str) -> [&str; 3] {
+pub fn parts(image: &str) -> [&str; 3] {
     let (rest, digest) = image.split_once('@').unwrap_or((image, ""));
     let (name, tag) = rest.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).unwrap_or((rest, ""));
     [name, tag, digest]

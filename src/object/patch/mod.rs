@@ -9,6 +9,7 @@ mod target;
 use anyhow::{Context, Result, bail};
 pub use file::PatchFile;
 use file::{Body, Entry};
+pub use images::parts as image_parts;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use target::Subject;

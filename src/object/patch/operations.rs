@@ -41,13 +41,19 @@ fn adapted(mut operation: PatchOperation, body: &Value) -> PatchOperation {
     operation
 }
 
-/// A last step such as `-1` counts from the list's end. `added` is how many items the list is about to gain.
+/// A step such as `-1` counts from the list's end. `added` is how many items the last list is about to gain.
 fn counted_from_start(path: &Pointer, body: &Value, added: usize) -> PointerBuf {
-    let counted = || {
-        let (parent, last) = path.split_back()?;
-        let back = last.decoded().strip_prefix('-')?.parse().ok()?;
-        let index = (body.pointer(parent.as_str())?.as_array()?.len() + added).checked_sub(back)?;
-        Some(parent.with_trailing_token(index))
-    };
-    counted().unwrap_or_else(|| path.to_buf())
+    let mut counted = PointerBuf::new();
+    for (position, step) in path.tokens().enumerate() {
+        let added = if position + 1 == path.count() { added } else { 0 };
+        let index = || {
+            let back = step.decoded().strip_prefix('-')?.parse().ok()?;
+            (body.pointer(counted.as_str())?.as_array()?.len() + added).checked_sub(back)
+        };
+        match index() {
+            Some(index) => counted.push_back(index),
+            None => counted.push_back(step),
+        }
+    }
+    counted
 }

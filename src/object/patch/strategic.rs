@@ -138,7 +138,7 @@ fn merge_list(value: Value, patch: &[Value], keys: Option<&str>, element: Option
     for patch in patch {
         ensure!(key.is_empty() || !patch[key].is_null(), "each item needs its {key}");
         let places = places.entry(identity(patch)).or_default();
-        let agrees = |item: &Value| item[second].is_null() || patch[second].is_null() || item[second] == patch[second];
+        let agrees = |item: &Value| item[second].as_str().unwrap_or("TCP") == patch[second].as_str().unwrap_or("TCP");
         let mut found = Vec::from_iter(places.iter().copied().filter(|index| agrees(&items[*index])));
         if found.is_empty() {
             found.push(items.len());

@@ -22,6 +22,11 @@ impl Package {
 
     /// Like [`Self::load`], but calls `listed` with a chart's files before its values are read.
     pub fn load_with(path: &Path, listed: impl Fn(&[File])) -> Result<Self> {
+        Self::load_within(path, None, listed)
+    }
+
+    /// The same, but fails on a link that leads out of `root`, if one is given.
+    pub(crate) fn load_within(path: &Path, root: Option<&Path>, listed: impl Fn(&[File])) -> Result<Self> {
         let limit = &ReadLimit::default();
         let chart = |files: Vec<File>| {
             listed(&files);
@@ -42,7 +47,10 @@ impl Package {
                 !is_hidden(name) && (is_folder || is_manifest(name) || is_kustomization(name))
             })?
         };
-        let warnings = describe_escapes(escapes);
+        if let Some((link, _)) = escapes.iter().find(|(_, target)| root.is_some_and(|root| !target.starts_with(root))) {
+            bail!("the link {link} leads out of the repository");
+        }
+        let warnings = if root.is_some() { Vec::new() } else { describe_escapes(escapes) };
         match if is_chart { chart(files) } else { Self::plain_folder(files) } {
             Ok(package) => Ok(Self { warnings, ..package }),
             // Add the warnings, since the error may come from a file outside the folder and quote some of it.

@@ -68,6 +68,21 @@ impl Package {
         })
     }
 
+    /// One of its files outside `templates/` and `charts/`. `values.yaml` has only its values, and not its text.
+    pub(crate) fn file(&self, path: &str) -> Option<File> {
+        let defaults = || crate::package::values::Value::from(self.defaults.clone()).to_json().to_string();
+        match path.trim_start_matches("./") {
+            "values.yaml" => Some(File::new(path, defaults().into())),
+            path => self.files.iter().find(|file| &*file.path == path).cloned(),
+        }
+    }
+
+    /// Reads all its files now, and not when they are first needed.
+    pub(crate) fn read_all(&self) -> Result<()> {
+        self.templates.iter().chain(&self.files).chain(&self.schema).try_for_each(|file| file.bytes().map(drop))?;
+        self.subcharts.iter().try_for_each(Self::read_all)
+    }
+
     /// Leaves out what it and its subcharts have under `crds/`.
     pub fn skip_crds(&mut self) {
         self.manifests.retain(|_| self.is_plain);

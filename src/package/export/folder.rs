@@ -1,6 +1,6 @@
 //! A set as a folder with a file for each object, which kustomize and Flux read.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fs;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -16,6 +16,8 @@ use crate::package::source::write_atomically;
 use crate::parallel;
 use crate::syntax::yaml;
 
+const MARK: &str = "# Written by waybill for release ";
+const MARK_END: &str = ". Do not edit.";
 const INDEX: &str = "kustomization.yaml";
 
 /// The files of one release's folder, checked and ready to write.
@@ -29,7 +31,7 @@ pub struct Folder {
 impl Folder {
     /// Each file starts with a line that names the release. A file without that line is never changed or removed.
     pub fn new(folder: &Path, release: &str, objects: &[Object], protection: &Protection<'_>) -> Result<Self> {
-        let mark = format!("# Written by waybill for release {}. Do not edit.", release.escape_debug());
+        let mark = format!("{MARK}{}{MARK_END}", release.escape_debug());
         let mut files = BTreeMap::<String, (String, bool)>::new();
         for object in objects {
             let (text, is_secret) = files.entry(file_name(&object.id)).or_insert_with(|| (format!("{mark}\n"), false));
@@ -78,6 +80,29 @@ impl Folder {
         }
         Ok(self.stale.len())
     }
+}
+
+/// Removes the files that were written for releases whose names end in `suffix`, in the folders under `parent` other
+/// than `kept`. Returns how many it removed.
+pub fn remove_others(parent: &Path, suffix: &str, kept: &HashSet<PathBuf>) -> Result<usize> {
+    let (end, mut removed) = (format!("{}{MARK_END}", suffix.escape_debug()), 0);
+    for entry in fs::read_dir(parent).into_iter().flatten() {
+        let (path, kind) = entry.and_then(|entry| Ok((entry.path(), entry.file_type()?)))?;
+        if kind.is_dir() && !kept.contains(&path) && !path.ends_with(".git") {
+            let inside = remove_others(&path, suffix, kept)?;
+            // A folder that holds anything else stays.
+            let _ = (inside > 0).then(|| fs::remove_dir(&path));
+            removed += inside;
+        } else if kind.is_file()
+            && path.extension().is_some_and(|it| it == "yaml")
+            && starts_with(&path, MARK)?
+            && fs::read_to_string(&path)?.lines().next().is_some_and(|line| line.trim_end().ends_with(&end))
+        {
+            fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?;
+            removed += 1;
+        }
+    }
+    Ok(removed)
 }
 
 /// A name that is unusual, long or not all lowercase gets a digest, so that no file system makes two the same.

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use crate::object::crd;
 use crate::object::manifest::Object;
 use crate::parallel;
 use crate::syntax::yaml;
@@ -12,7 +13,9 @@ pub fn to_yaml<'a>(objects: impl IntoIterator<Item = &'a Object>) -> String {
     for object in objects {
         // A line break in a file's name must not end the comment.
         text.push_str(&format!("---\n# Source: {}\n", object.source.escape_debug()));
-        yaml::write(&mut text, &object.body, yaml::Options::MANIFEST);
+        let parts = object.id.is_crd().then(|| crd::text::parts(&object.body)).flatten();
+        yaml::write(&mut text, parts.as_ref().map_or(&object.body, |(others, _)| others), yaml::Options::MANIFEST);
+        text.extend(parts.map(|(_, spec)| spec));
     }
     text
 }

@@ -51,7 +51,7 @@ impl From<anyhow::Error> for Finding {
 impl Finding {
     /// Adds the lines of the template that give the field.
     pub(super) fn locate(&mut self, map: &mut SourceMap) {
-        let Some((source, id, path)) = &self.place else { return };
+        let Some((source, id, path)) = self.place.as_ref().filter(|_| !self.problem.is::<Diagnostic>()) else { return };
         let Some((file, span)) = map.find(source, id, path) else { return };
         let Ok(text) = file.text() else { return };
         let show = if id.is_secret() { Diagnostic::in_secret } else { Diagnostic::in_template };

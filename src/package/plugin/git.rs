@@ -1,4 +1,4 @@
-//! Gets a plugin from a git repository, through the git program.
+//! Gets the files of a git repository, through the git program.
 
 use std::ffi::OsStr;
 use std::path::Path;
@@ -9,7 +9,7 @@ use super::Program;
 use crate::syntax::semver::{Constraint, Version};
 
 /// `version` is a tag, a branch or a commit, or else a range of the tags.
-pub(super) fn clone(address: &str, version: Option<&str>, folder: &Path) -> Result<()> {
+pub fn clone(address: &str, version: Option<&str>, folder: &Path) -> Result<()> {
     let words = ["clone", "--quiet", "--", address].map(OsStr::new);
     Program::new("git", words.into_iter().chain([folder.as_os_str()])).output()?;
     if let Some(version) = version {
@@ -44,7 +44,8 @@ fn newest_tag(folder: &Path, range: &str) -> Result<String> {
     Ok(newest.with_context(|| format!("the repository has no tag, branch or commit that fits {range:?}"))?.1.into())
 }
 
-fn git(folder: &Path, words: &[&str]) -> Result<String> {
+/// What git prints when it runs in `folder`.
+pub fn git(folder: &Path, words: &[&str]) -> Result<String> {
     let arguments = [OsStr::new("-C"), folder.as_os_str()].into_iter().chain(words.iter().map(OsStr::new));
     Ok(String::from_utf8_lossy(&Program::new("git", arguments).output()?).trim().into())
 }

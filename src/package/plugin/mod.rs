@@ -1,7 +1,7 @@
 //! Helm's plugins: finds those that are installed, and gives the programs that they run.
 
 mod command;
-mod git;
+pub mod git;
 mod install;
 mod manifest;
 

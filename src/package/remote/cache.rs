@@ -32,6 +32,18 @@ impl Cache {
         let _ = write_atomically(&self.path(&sha256(bytes)), bytes, 0o600);
     }
 
+    /// What [`Self::note`] last stored under `key`.
+    pub fn noted(&self, key: &str) -> Option<String> {
+        fs::read_to_string(self.0.join("notes").join(sha256(key.as_bytes()))).ok()
+    }
+
+    /// Stores what a name stood for, such as a version's digest, for a later run that may not fetch.
+    pub fn note(&self, key: &str, text: &str) {
+        if self.noted(key).as_deref() != Some(text) {
+            let _ = write_atomically(&self.0.join("notes").join(sha256(key.as_bytes())), text.as_bytes(), 0o600);
+        }
+    }
+
     fn path(&self, digest: &str) -> PathBuf {
         self.0.join(&digest[..2]).join(format!("{digest}.chart"))
     }

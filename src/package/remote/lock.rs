@@ -63,6 +63,13 @@ impl Lock {
     }
 }
 
+/// The version that the lock file in a chart's folder pins for a dependency.
+pub fn locked_version(folder: &Path, name: &str, range: &str) -> Result<Option<String>> {
+    let lock = Lock::read(&folder.join("Chart.lock"))?.or(Lock::read(&folder.join("requirements.lock"))?);
+    let (wanted, pins) = (super::Wanted::new(Some(range), false)?, lock.into_iter().flat_map(|lock| lock.dependencies));
+    Ok(pins.filter(|pin| pin.name == name).map(|pin| pin.version).find(|version| wanted.admits(version)))
+}
+
 fn pinned_digest(listed: &[Value], pins: &[Pin]) -> String {
     let pins: Value = pins.iter().map(|pin| hashed(&json!(pin))).collect();
     digest(&json!([listed.iter().map(hashed).collect::<Value>(), pins]))

@@ -27,6 +27,7 @@ pub use downloader::scheme;
 pub use http::{download, redact};
 pub use index::Index;
 pub use indexing::build_index;
+pub use lock::locked_version;
 pub use origin::Provenance;
 pub use reference::{Reference, is_url};
 pub use repositories::Repositories;

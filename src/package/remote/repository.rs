@@ -1,8 +1,9 @@
 //! One chart repository: its index, and the archives that the index names.
 
+use std::collections::HashMap;
 use std::fs;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -11,6 +12,9 @@ use super::http::{Server, move_login, redact};
 use super::{Access, Archive, Index, Settings, Wanted, oci, sha256};
 use crate::advice::Advice;
 use crate::package::source::{File, write_atomically};
+
+/// Indexes by URL and user, so that a run downloads each once.
+pub(crate) type Downloads = Arc<Mutex<HashMap<(String, Option<String>), Arc<tokio::sync::OnceCell<File>>>>>;
 
 /// Where a repository is, and how to reach it.
 #[derive(Clone, PartialEq, Eq)]
@@ -81,8 +85,10 @@ impl Repository {
         read: impl Fn(&File) -> Result<Index>,
         settings: &Settings,
     ) -> Result<Index> {
-        let file = server.index().await?;
-        let index = read(&file)?;
+        let key = (self.url.clone(), self.access.username.clone());
+        let download = settings.indexes.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
+        let file = download.get_or_try_init(|| server.index()).await?;
+        let index = read(file)?;
         if let Some(path) = self.cache_path("index.yaml", settings) {
             write_atomically(&path, file.bytes()?, 0o644)?;
         }

@@ -11,6 +11,8 @@ use crate::package::plugin::Plugins;
 /// The files and folders that fetching uses.
 #[derive(Clone, Debug)]
 pub struct Settings {
+    /// The indexes that were downloaded so far.
+    pub(crate) indexes: super::repository::Downloads,
     /// `repositories.yaml`.
     pub repository_config: PathBuf,
     /// The folder of each repository's `NAME-index.yaml`.
@@ -42,6 +44,7 @@ impl Settings {
             registry_config: choose(registry_config, "HELM_REGISTRY_CONFIG", config("registry/config.json"))?,
             cache: Cache::new(choose(content_cache, "HELM_CONTENT_CACHE", cache("content"))?),
             plugins: Plugins::default(),
+            indexes: Default::default(),
         })
     }
 }

@@ -181,7 +181,7 @@ impl Loaded {
         }
         if context.lookup.is_some() && !self.package.is_plain {
             // Helm installs `crds/` before it renders, so charts count on seeing those kinds.
-            let crds = Verbatim::documents(&verbatim, &mut { SizeLimit::DOCUMENTS })?;
+            let crds = Verbatim::documents(&verbatim, &mut { SizeLimit::DOCUMENTS }, false)?;
             crds.into_iter().flatten().for_each(|crd| context.capabilities.add(Definition(crd)));
         }
         let context = &context;

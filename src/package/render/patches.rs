@@ -17,7 +17,7 @@ pub(super) fn apply(patches: &Patches, rendering: &mut Rendering, namespace: &st
         return Ok(());
     }
     let mut room = SizeLimit::DOCUMENTS;
-    Verbatim::documents(&rendering.verbatim, &mut room)?;
+    Verbatim::documents(&rendering.verbatim, &mut room, false)?;
     let take = |verbatim: &mut Verbatim| objects(verbatim.parsed.take().unwrap_or_default());
     let mut files = Vec::from_iter(rendering.verbatim.iter_mut().map(take));
     let pieces = std::mem::take(&mut rendering.pieces);

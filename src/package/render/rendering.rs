@@ -7,6 +7,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::{Call, crd_files};
+use crate::object::crd;
 use crate::object::manifest::{self, Document, GroupKind, ReleaseId, Scope, Set};
 use crate::package::source::File;
 use crate::parallel;
@@ -47,17 +48,32 @@ impl Verbatim {
     }
 
     /// The documents of each file.
-    pub(super) fn documents<'a>(files: &'a [Self], room: &mut SizeLimit) -> Result<Vec<&'a [Value]>> {
+    pub(super) fn documents<'a>(
+        files: &'a [Self],
+        room: &mut SizeLimit,
+        keeps_crd_text: bool,
+    ) -> Result<Vec<&'a [Value]>> {
         let unparsed = files.iter().filter(|file| file.parsed.get().is_none());
         let bytes = unparsed.map(|Self { file, .. }| Ok(file.bytes()?.len())).sum::<Result<_>>()?;
         parse_each(files, bytes, room, |Self { file, parsed }, room| {
             if let Some(parsed) = parsed.get() {
                 return Ok(&parsed[..]);
             }
-            let documents = yaml::read_json_within(&file.path, &file.text()?, room)?;
+            let text = file.text()?;
+            let as_text =
+                keeps_crd_text.then(|| Piece::documents(&text).map(|it| read_keeping_text(it, room)).collect());
+            let documents = match as_text.flatten() {
+                Some::<Vec<_>>(documents) => documents.concat(),
+                None => yaml::read_json_within(&file.path, &text, room)?,
+            };
             Ok(parsed.get_or_init(|| documents))
         })
     }
+}
+
+/// One document, of which a large CRD's `spec` stays text. An error is left to the usual reader, which knows its line.
+fn read_keeping_text(document: &str, room: &mut SizeLimit) -> Option<Vec<Value>> {
+    crd::text::read(document).map(|crd| vec![crd]).or_else(|| yaml::read_json_within("", document, room).ok())
 }
 
 /// Parses `texts` on two cores. Each gets the size limit that remained when it started, and their total must fit too.
@@ -85,6 +101,8 @@ pub struct Rendering {
     pub verbatim: Vec<Verbatim>,
     /// Whether `verbatim` holds plain manifests rather than the files under `crds/`.
     pub is_plain: bool,
+    /// Whether its objects will only be printed, so that large CRDs need not be parsed whole.
+    pub(crate) keeps_crd_text: bool,
     /// The output of the templates, sorted by path.
     pub pieces: Vec<Piece>,
     /// What `NOTES.txt` says.
@@ -131,12 +149,14 @@ impl Rendering {
         let from = |source: Arc<str>, bodies: Vec<Value>| {
             bodies.into_iter().map(move |body| Document { source: source.clone(), body })
         };
-        Verbatim::documents(&self.verbatim, &mut room)?;
+        Verbatim::documents(&self.verbatim, &mut room, self.keeps_crd_text)?;
         for verbatim in self.verbatim {
             documents.extend(from(verbatim.file.path, verbatim.parsed.into_inner().unwrap_or_default()));
         }
         let replaced = if self.is_plain { Vec::new() } else { crd_files::settle(&mut documents) };
-        let parsed = parse_each(&self.pieces, Piece::bytes(&self.pieces), &mut room, Piece::parse)?;
+        let parsed = parse_each(&self.pieces, Piece::bytes(&self.pieces), &mut room, |it, room| {
+            it.parse(room, self.keeps_crd_text)
+        })?;
         for (Piece { source, content }, parsed) in self.pieces.into_iter().zip(parsed) {
             documents.extend(from(source, if let Content::Object(body) = content { vec![body] } else { parsed }));
         }
@@ -159,9 +179,13 @@ impl Piece {
         if let Content::Text(text) = &self.content { text } else { "" }
     }
 
-    fn parse(&self, room: &mut SizeLimit) -> Result<Vec<Value>> {
+    fn parse(&self, room: &mut SizeLimit, keeps_crd_text: bool) -> Result<Vec<Value>> {
         let mut bodies = Vec::new();
         for document in Self::documents(self.text()) {
+            if let Some(crd) = keeps_crd_text.then(|| crd::text::read(document)).flatten() {
+                bodies.push(crd);
+                continue;
+            }
             bodies
                 .extend(yaml::read_json_within(&self.source, &[document, "\n"].concat(), room).map_err(Self::broken)?);
         }

@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use anyhow::Result;
 
 use super::{Context, Loaded, Piece, Rendering};
+use crate::object::crd;
 use crate::object::manifest::{self, GroupKind, ObjectId, Scope, Set};
 
 /// The objects of `set` that another run without a cluster would render differently. `set` was built from `pieces`.
@@ -27,7 +28,8 @@ pub fn varying(set: &Set, pieces: &[Piece], loaded: &Loaded, context: &Context) 
 
     let mut others = HashMap::<_, Vec<_>>::new();
     again.all().for_each(|object| others.entry(&object.id).or_default().push(&object.body));
-    let suspects = set.all().filter(|object| changed.contains_key(&*object.source));
+    let suspects =
+        set.all().filter(|object| changed.contains_key(&*object.source) && crd::text::parts(&object.body).is_none());
     let differing = suspects.filter(|object| !others.get(&object.id).is_some_and(|all| all.contains(&&object.body)));
     Ok(differing.map(|object| object.id.clone()).collect())
 }

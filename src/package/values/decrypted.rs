@@ -53,6 +53,11 @@ impl Decrypted {
         self.0.is_empty()
     }
 
+    /// Counts a value from elsewhere as one of these.
+    pub(crate) fn note(&mut self, path: &str, text: &str) {
+        self.0.insert((path.into(), text.into()));
+    }
+
     pub(crate) fn includes(&self, other: &Self) -> bool {
         self.0.is_superset(&other.0)
     }
@@ -66,6 +71,16 @@ impl Decrypted {
         let held = HashSet::<_>::from_iter(super::scalars(values));
         let is_held = |text: &String| held.contains(text) || text.lines().any(|line| patches.contains(line.trim()));
         Self(self.0.iter().filter(|(_, text)| is_held(text)).cloned().collect())
+    }
+
+    /// Those that a template has copied into `values`, under the paths that they have there.
+    pub(crate) fn copied_into(&self, values: &Map) -> Self {
+        let mut copies = Self::default();
+        visit(values, &mut |path, text, _| {
+            let is_copied = |own: &&String| text == *own || own.len() > 3 && text.contains(own.as_str());
+            self.0.iter().map(|(_, own)| own).filter(is_copied).for_each(|own| copies.note(path, own));
+        });
+        copies
     }
 
     /// Teaches them to a redactor.

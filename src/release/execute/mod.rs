@@ -29,7 +29,7 @@ use anyhow::{Result, anyhow};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use crate::cluster::{ApiError, Catalog, Client, concurrently};
+use crate::cluster::{ApiError, Catalog, Client, Location, concurrently};
 use crate::object::manifest::{ObjectId, Stage};
 use crate::release::intent::Intent;
 use crate::release::observe::{self, Detail};
@@ -135,8 +135,8 @@ pub async fn execute<T>(
         has_begun: &Cell::new(false),
         deadline: &Cell::new(Instant::now() + session.timeout),
     };
-    if plan.is_idle() && plan.after.as_ref() == records.record.as_ref().map(|record| &record.inventory) {
-        return executor.await_ready().await.map(|()| Execution::Done(conclude(plan)));
+    if plan.writes_nothing(records.record.as_ref()) {
+        return executor.await_ready(&plan.awaited).await.map(|()| Execution::Done(conclude(plan)));
     }
     session.report.progress(Progress::Starting { steps: plan.steps().count() });
     let execution = match executor.prepare().await {
@@ -223,7 +223,7 @@ impl Executor<'_> {
     /// Runs the stages, waits for readiness and runs the post-hooks. An adoption then retires Helm's records.
     async fn run_stages(&self) -> Result<()> {
         self.stages().await?;
-        self.await_ready().await?;
+        self.await_ready(&self.plan.awaited).await?;
         self.run_hooks(&self.plan.hooks.after, false).await?;
         if self.intent.desired.imported.is_empty() { Ok(()) } else { self.records.helm.retire(self.writer).await }
     }
@@ -256,8 +256,8 @@ impl Executor<'_> {
         ApiError::local("someone else created, took or changed it during the run".into())
     }
 
-    async fn await_ready(&self) -> Result<()> {
-        let targets: Vec<_> = self.plan.awaited.iter().map(|(id, at)| Target { id, at: at.clone() }).collect();
+    async fn await_ready(&self, objects: &[(&ObjectId, Location)]) -> Result<()> {
+        let targets: Vec<_> = objects.iter().map(|(id, at)| Target { id, at: at.clone() }).collect();
         ready::await_ready(self.client, self.session.report, Instant::now() + self.session.timeout, &targets).await
     }
 }

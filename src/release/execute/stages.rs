@@ -58,7 +58,8 @@ impl Executor<'_> {
     pub(super) async fn stages(&self) -> Result<()> {
         self.has_begun.set(true);
         self.seals.borrow_mut().extend(self.plan.seals.iter().cloned());
-        for stage in &self.plan.stages {
+        for (stage, earlier) in self.plan.stages.iter().zip(&self.plan.awaited_before) {
+            self.await_ready(earlier).await?;
             self.stage(stage).await?;
         }
         Ok(())

@@ -135,7 +135,7 @@ impl<'a> DryRunner<'a, '_> {
 
         if let Some(live) = dry_run.live.as_ref().filter(|live| !live.is_owned_by(self.intent.owner)) {
             dry_run.helm_release = helm::live_release(self.client, live).await;
-            if !id.is_crd() && !self.intent.policy.take_ownership {
+            if !id.is_crd() && !self.intent.may_take(id, live) {
                 return Ok(Outcome::Untried);
             }
         }

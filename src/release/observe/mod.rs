@@ -64,7 +64,8 @@ pub async fn observe<'a>(
     detail: Detail,
 ) -> Observed<'a> {
     let objects = &intent.desired.objects;
-    let kinds = Kinds::new(catalog, intent.early_hooks().map(|hook| &hook.object).chain(objects));
+    let coming = intent.desired.neighbours.crds.iter().map(|crd| &**crd);
+    let kinds = Kinds::new(catalog, coming.chain(intent.early_hooks().map(|hook| &hook.object)).chain(objects));
     let staying_hooks = intent.desired.hooks.iter().filter(|_| !intent.policy.uninstall).map(|hook| &hook.object);
     let mut wanted: HashSet<&ObjectId> = objects.iter().chain(staying_hooks).map(|object| &object.id).collect();
     wanted.extend(&intent.desired.finished_hooks);

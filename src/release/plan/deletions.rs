@@ -94,6 +94,8 @@ pub(super) fn plan<'a>(
 ) -> Deletions<'a> {
     let surplus = &observed.surplus;
     let mut deletions = Deletions { roots: surplus.staying.clone(), ..Deletions::default() };
+    let neighbours = &intent.desired.neighbours;
+    deletions.roots.extend(neighbours.deleted.iter().cloned());
     let mut present: Vec<(&Dropped, &Meta)> = Vec::new();
     for dropped in &surplus.dropped {
         match &dropped.live {
@@ -138,6 +140,18 @@ pub(super) fn plan<'a>(
     for (dropped, live) in present {
         let id = &dropped.id;
         let decision = match intent.spares(id, live) {
+            _ if let Some(heir) = neighbours.leaving.get(id) => {
+                let reason = KeptBecause::HandedOver(heir.clone());
+                match (live.is_owned_by(intent.owner), live.is_owned_by(heir)) {
+                    (false, _) => continue,
+                    (true, true) => Decision::LetGo(reason, Remedy::None),
+                    (true, false) => {
+                        // It stays listed until its heir has it.
+                        deletions.still_listed.insert(id.clone());
+                        Decision::Keep(reason, Remedy::None)
+                    }
+                }
+            }
             spared
                 if id.is_crd()
                     && let Some(decision) = guard::moved_crd::check(intent, dropped, live, spared) =>
@@ -194,7 +208,7 @@ pub(super) fn plan<'a>(
 
 fn decision_for<'a>(spared: Spared, id: &ObjectId, live: &Meta, intent: Intent<'_>) -> Decision<'a> {
     match spared {
-        Spared::NotOwned => Decision::Keep(KeptBecause::NotOwned, Remedy::None),
+        Spared::NotOwned | Spared::HandedOver => Decision::Keep(KeptBecause::NotOwned, Remedy::None),
         Spared::NotPruning => Decision::Keep(KeptBecause::NotPruning, Remedy::Allow(Permission::Prune)),
         Spared::Crd => Decision::Keep(KeptBecause::IsCrd, Remedy::Allow(Permission::Crds)),
         Spared::KeepPolicy => {

@@ -16,7 +16,7 @@ mod writes;
 use std::collections::HashSet;
 
 use crate::cluster::Location;
-use crate::object::manifest::{Hook, ObjectId, Stage};
+use crate::object::manifest::{Hook, Object, ObjectId, Stage};
 use crate::release::intent::{Desired, Intent, Operation};
 use crate::release::observe::{DryRun, Observed};
 use crate::release::records::Revision;
@@ -43,6 +43,8 @@ pub struct Plan<'a> {
     pub(crate) awaited: Vec<(&'a ObjectId, Location)>,
     /// The other steps, in stages.
     pub(crate) stages: Vec<Vec<Step<'a>>>,
+    /// For each stage, the objects of earlier waves that have to be ready first.
+    pub(crate) awaited_before: Vec<Vec<(&'a ObjectId, Location)>>,
     /// How many desired objects need no write.
     pub(crate) unchanged: usize,
     /// The seals of the unchanged objects.
@@ -90,6 +92,11 @@ impl<'a> Plan<'a> {
         self.steps().count() + self.hooks.before.len() + self.hooks.after.len() == 0
             && self.desired.revision.is_none()
             && !self.desired.stores_generated
+    }
+
+    /// Whether carrying it out would write nothing at all, given the inventory that it was made from.
+    pub(crate) fn writes_nothing(&self, record: Option<&StoredInventory>) -> bool {
+        self.is_idle() && self.after.as_ref() == record.map(|record| &record.inventory)
     }
 
     /// Whether it only runs tests.
@@ -164,9 +171,19 @@ pub fn plan<'a>(
     let is_foundation =
         |(stage, write): &(Stage, Write<'_>)| *stage == Stage::Definitions && write.action == Action::Create;
     let (early_creates, others): (Vec<_>, Vec<_>) = writes.steps.into_iter().partition(is_foundation);
-    let awaited =
-        intent.desired.objects.iter().filter(|object| intent.policy.wait && !writes.expired.contains(&object.id));
-    let admission_first = writes.waits_for_admission || deletions.webhooks_first;
+    let to_await = |is_chosen: &dyn Fn(&Object) -> bool| {
+        let chosen = intent.desired.objects.iter().filter(|it| is_chosen(it) && !writes.expired.contains(&it.id));
+        Vec::from_iter(chosen.filter_map(|object| Some((&object.id, observed.kinds.destination(object).ok()?))))
+    };
+    let awaited = to_await(&|_| intent.policy.wait || intent.desired.neighbours.is_awaited);
+    let (admission_first, has_waves) = (writes.waits_for_admission || deletions.webhooks_first, intent.policy.waves);
+    let later = restarts.into_iter().chain(deletions.steps);
+    let (waves, stages): (Vec<_>, _) =
+        order::arrange(others, later, admission_first, &writes.rivals, has_waves).into_iter().unzip();
+    let earlier = [i64::MIN].into_iter().chain(waves.clone());
+    let awaited_before =
+        earlier.zip(waves).map(|(from, to)| to_await(&|it| (from..to).contains(&order::wave(it, has_waves))));
+    let awaited_before = awaited_before.collect();
 
     Ok(Plan {
         desired: intent.desired,
@@ -178,8 +195,9 @@ pub fn plan<'a>(
         early_creates: early_creates.into_iter().map(|(_, write)| Step::Write(write)).collect(),
         created_earlier: 0,
         hooks,
-        awaited: awaited.filter_map(|object| Some((&object.id, observed.kinds.destination(object).ok()?))).collect(),
-        stages: order::arrange(others, restarts.into_iter().chain(deletions.steps), admission_first, &writes.rivals),
+        awaited,
+        stages,
+        awaited_before,
         warnings: writes.warnings,
         credentials,
         keeps_generated: deletions.keeps_generated,

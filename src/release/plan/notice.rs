@@ -19,6 +19,8 @@ pub struct Kept {
 pub enum KeptBecause {
     /// The release does not own it.
     NotOwned,
+    /// It passes to this release of the same stack.
+    HandedOver(ReleaseId),
     /// The run does not prune.
     NotPruning,
     /// It is a CRD, and the run deletes none.

@@ -40,7 +40,7 @@ pub(super) fn plan<'a>(
     for name in observed.missing_namespaces.iter().filter(|name| !dry_runs.contains_key(&ObjectId::of_namespace(name)))
     {
         let by_hook = intent.early_hooks().any(|hook| hook.object.id == ObjectId::of_namespace(name));
-        if by_hook && name != intent.owner.namespace() {
+        if by_hook && name != intent.owner.namespace() || intent.desired.neighbours.namespaces.contains(name) {
             continue;
         }
         let is_home = name == intent.owner.namespace();

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 
 use super::inventory::RELEASE_LABEL;
-use super::lock::LockHolder;
+use super::lease::LockHolder;
 use super::{Inventory, parts};
 use crate::cluster::{Client, Collection, Location, concurrently};
 use crate::object::manifest::{ReleaseId, text};

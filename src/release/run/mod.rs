@@ -8,8 +8,10 @@ mod eject;
 mod failure;
 mod goal;
 mod package;
+mod peers;
 
 use std::cell::{Cell, RefCell};
+use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
@@ -18,6 +20,7 @@ pub use eject::{Ejected, eject};
 pub use failure::{Aftermath, RunFailure, Undone};
 pub use goal::{Goal, ManagedByHelm};
 pub use package::{PackageOptions, Reuse};
+pub use peers::{Peers, Turn};
 use tokio::time::{Instant, sleep};
 
 use crate::cluster::Client;
@@ -59,7 +62,8 @@ pub struct Run<'a> {
 
 /// State that the attempts of one run share.
 #[derive(Default)]
-struct State {
+struct State<'p> {
+    peers: Option<&'p dyn Peers>,
     /// The cluster before the run's first write, for an undo.
     found: RefCell<Option<PriorState>>,
     holds_lock: Cell<bool>,
@@ -68,8 +72,13 @@ struct State {
 impl Run<'_> {
     /// Plans the run and, unless it is a preview, carries it out. Returns what `conclude` makes of the final plan.
     pub async fn run<T>(&self, conclude: impl Fn(&Plan<'_>) -> T) -> Result<T> {
+        self.run_among(None, conclude).await
+    }
+
+    /// The same, in step with the other runs of a stack.
+    pub(crate) async fn run_among<T>(&self, peers: Option<&dyn Peers>, conclude: impl Fn(&Plan<'_>) -> T) -> Result<T> {
         let session = &Session { client: &self.session.client.for_release(), ..self.session.clone() };
-        let (run, state) = (Run { session, ..*self }, State::default());
+        let (run, state) = (Run { session, ..*self }, State { peers, ..State::default() });
         let mut work = std::pin::pin!(run.run_or_undo(&conclude, &state));
         loop {
             tokio::select! {
@@ -81,7 +90,7 @@ impl Run<'_> {
         }
     }
 
-    async fn run_or_undo<T>(&self, conclude: &dyn Fn(&Plan<'_>) -> T, state: &State) -> Result<T> {
+    async fn run_or_undo<T>(&self, conclude: &dyn Fn(&Plan<'_>) -> T, state: &State<'_>) -> Result<T> {
         let mut outcome = self.attempt(conclude, state).await;
         if let Some(helm) = outcome.as_ref().err().and_then(|error| error.downcast_ref())
             && let Some(with_crds) = self.adoption_needed(helm, state).await?
@@ -104,7 +113,7 @@ impl Run<'_> {
 
     /// Decides whether to adopt Helm's release first, since a run can delete only what the release owns. Returns `None`
     /// for no, or else whether to adopt the chart's `crds/` too.
-    async fn adoption_needed(&self, helm: &ManagedByHelm, state: &State) -> Result<Option<bool>> {
+    async fn adoption_needed(&self, helm: &ManagedByHelm, state: &State<'_>) -> Result<Option<bool>> {
         match (self.goal, helm.unfinished) {
             (Goal::Package(_, options), _) if self.policy.take_ownership => {
                 Run { purpose: Purpose::Preview(Detail::Decide), ..*self }.attempt(&|_| (), state).await?;
@@ -118,7 +127,7 @@ impl Run<'_> {
         }
     }
 
-    async fn undo(&self, state: &State) -> Result<Undone> {
+    async fn undo(&self, state: &State<'_>) -> Result<Undone> {
         let found = state.found.take().unwrap_or_default();
         let Session { client, report, .. } = *self.session;
         report.progress(Progress::Undoing);
@@ -154,21 +163,34 @@ impl Run<'_> {
     /// Planning takes no lock. The loop starts over after waiting for another run's lock or for a terminating object,
     /// when another run has changed the inventory, and when someone changed an object during execution. `replans` counts
     /// only the last case, in which this run may have written already.
-    async fn attempt<T>(&self, conclude: &dyn Fn(&Plan<'_>) -> T, state: &State) -> Result<T> {
+    async fn attempt<T>(&self, conclude: &dyn Fn(&Plan<'_>) -> T, state: &State<'_>) -> Result<T> {
         let Session { client, report, timeout, .. } = *self.session;
         let (mut deadline, mut replans) = (Instant::now() + timeout, 0);
+        // An adoption and an undo happen within the release's own turn.
+        let peers =
+            state.peers.filter(|_| matches!(self.goal, Goal::Package(..) | Goal::Nothing) && !self.policy.is_undo);
+        let discover = async || match peers {
+            Some(peers) => peers.catalog().await,
+            None => Ok(Rc::new(client.discover().await?)),
+        };
         loop {
-            let (catalog, records) = futures::join!(client.discover(), Records::read(client, self.owner));
+            let (catalog, records) = futures::join!(discover(), Records::read(client, self.owner));
             let (catalog, records) = (catalog?, records?);
             let record = records.record.as_ref();
             if let Some(holder) = record.and_then(|record| record.holder(client)) {
                 await_lock(self.session, self.owner, holder, deadline).await?;
                 continue;
             }
-            let desired = match self.desired(&catalog, &records).await {
+            if let Some(peers) = peers {
+                peers.before_render().await;
+            }
+            let mut desired = match self.desired(&catalog, &records).await {
                 Err(_) if record.is_some() && has_moved(client, self.owner, record).await => continue,
                 desired => desired?,
             };
+            if let Some(peers) = peers {
+                desired.neighbours = peers.rendered(&desired, record).await?;
+            }
             client.conceal(desired.redactor());
             report.progress(Progress::Checking { objects: desired.objects.len() });
 
@@ -188,18 +210,26 @@ impl Run<'_> {
                 Err(refusals) if replans > 0 => bail!(FailedMidRun(refusals.into())),
                 Err(refusals) => bail!(refusals),
             };
+            let turn = match peers {
+                Some(peers) => peers.planned(&plan, plan.writes_nothing(record)).await?,
+                None => Turn::Go,
+            };
+            if turn == Turn::PlanAgain {
+                deadline = Instant::now() + timeout;
+                continue;
+            }
             if record.is_some_and(|record| record.version.is_none()) {
                 report.progress(Progress::InventoryRecovered(&self.owner.inventory_id()));
             }
             plan.warnings.iter().for_each(|warning| report.progress(Progress::PlanWarning(warning)));
             let execution = match self.purpose {
-                Purpose::Execute => {
+                Purpose::Execute if turn == Turn::Go => {
                     if replans == 0 && self.policy.rollback_on_failure {
                         state.found.replace(Some(PriorState::before(&plan, record)));
                     }
                     execute(self.session, &catalog, intent, &records, &plan, &state.holds_lock, conclude).await
                 }
-                Purpose::Preview(_) => Ok(Execution::Done(conclude(&plan))),
+                _ => Ok(Execution::Done(conclude(&plan))),
             };
             client.take_warnings().iter().for_each(|warning| report.progress(Progress::Warning(warning)));
             match execution? {

@@ -133,5 +133,4 @@ fn install_and_upgrade_know_whether_the_release_exists() {
     cluster.waybill("upgrade --install app shop --wait --timeout 1m0s --history-max 5").succeeds();
     cluster.waybill("install app shop").fails().stderr_has("exists already").wrote_nothing();
     cluster.waybill("upgrade app shop --force-replace").fails().stderr_has("--recreate");
-    cluster.waybill("upgrade app shop --server-side=false").fails().stderr_has("always applies on the server");
 }

@@ -115,11 +115,6 @@ pub struct Generator {
 }
 
 impl Generator {
-    /// For renders that are only compared: keys, certificates and hashes are not real.
-    pub fn with_fake_keys() -> Self {
-        Self { has_fake_keys: true, ..Self::default() }
-    }
-
     /// The generator of another run with the same seeds, over a year later.
     pub fn later(&self, has_fake_keys: bool) -> Self {
         Self { replay: self.replay.clone(), has_fake_keys, is_later: true, ..Self::default() }

@@ -6,7 +6,7 @@ use serde_json::Value as Json;
 use crate::object::manifest::{HELM_RELEASE_NAME, HELM_RELEASE_NAMESPACE, MANAGED_BY_LABEL, Meta, ReleaseId};
 use crate::package::render::calls::Log;
 use crate::package::render::{Context, listed};
-use crate::syntax::gotemplate::{Args, Function, Host, Map, Site, Value};
+use crate::syntax::gotemplate::{Args, Function, Host, Map, Site, Value, from_json};
 
 /// Answers the random, time and `lookup` calls of one run of a chart's templates.
 pub struct TemplateHost<'a> {
@@ -51,18 +51,4 @@ fn add_helms_marks(object: &mut Json, asking: &ReleaseId) {
     metadata["annotations"][HELM_RELEASE_NAME] = owner.name().into();
     metadata["annotations"][HELM_RELEASE_NAMESPACE] = owner.namespace().into();
     metadata["labels"][MANAGED_BY_LABEL] = "Helm".into();
-}
-
-/// Kubernetes' client reads whole numbers as `int64`, where a values file gives floats.
-fn from_json(json: Json) -> Value {
-    match json {
-        Json::Null => Value::Nil,
-        Json::Bool(value) => value.into(),
-        Json::Number(number) => {
-            number.as_i64().map_or_else(|| number.as_f64().unwrap_or_default().into(), Value::Int64)
-        }
-        Json::String(text) => text.into(),
-        Json::Array(items) => items.into_iter().map(from_json).collect::<Vec<_>>().into(),
-        Json::Object(map) => map.into_iter().map(|(key, value)| (key, from_json(value))).collect::<Map>().into(),
-    }
 }

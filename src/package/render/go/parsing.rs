@@ -84,7 +84,7 @@ impl Parsing {
             next.store(usize::MAX, Relaxed);
         }
         let parsing = Self::new(cache, files);
-        if parsing.files.len() >= FILES_WORTH_A_THREAD {
+        if parsing.files.len() >= FILES_WORTH_A_THREAD && !crate::parallel::is_busy() {
             parsing.work_in_background(2);
         }
         parsing

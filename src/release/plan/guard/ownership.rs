@@ -8,7 +8,7 @@ use crate::release::plan::{Action, Refusal};
 
 pub fn check(intent: Intent<'_>, dry_run: &DryRun<'_>) -> Result<Action, Refusal> {
     let Some(live) = &dry_run.live else { return Ok(Action::Create) };
-    let (id, owner, forced) = (&dry_run.object.id, intent.owner, intent.policy.take_ownership);
+    let (id, owner, forced) = (&dry_run.object.id, intent.owner, intent.may_take(&dry_run.object.id, live));
     let others = live.other_owners(owner);
     let shared = id.is_crd() && !others.is_empty();
     if shared

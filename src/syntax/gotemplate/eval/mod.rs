@@ -169,6 +169,11 @@ impl<'a> Evaluator<'a> {
         Ok((without_no_value(&self.out).into_owned(), marks))
     }
 
+    /// The latest run's output as Go prints it, with each `<no value>`.
+    pub(super) fn into_output(self) -> String {
+        self.out
+    }
+
     /// The forms that the marks of all runs refer to.
     pub fn into_forms(self) -> Forms {
         self.trace.map(|trace| trace.forms).unwrap_or_default()

@@ -34,10 +34,15 @@ fn error<T>(message: &'static str, span: Range<usize>) -> Parsed<T> {
 
 /// Parses a source.
 pub fn parse(source: &str) -> Result<Tree, SyntaxError> {
+    parse_with(source, &[])
+}
+
+/// The same, with further functions.
+pub fn parse_with<'s>(source: &'s str, functions: &'s [(&'s str, super::Function)]) -> Result<Tree, SyntaxError> {
     if source.len() > MAX_TEXT {
         return error("the template is over the limit of 64 MiB", 0..0);
     }
-    let mut parser = Parser { cursor: Cursor::new(source), ..Parser::default() };
+    let mut parser = Parser { cursor: Cursor::new(source), functions, ..Parser::default() };
     parser.tree.nodes.reserve(source.len() / 40);
     parser.tree.expressions.reserve(source.len() / 32);
     let (main, closer) = parser.body()?;
@@ -79,6 +84,7 @@ struct Scope<'s> {
 struct Parser<'s> {
     cursor: Cursor<'s>,
     tree: Tree,
+    functions: &'s [(&'s str, super::Function)],
     scope: Scope<'s>,
     depth: usize,
     /// The names of the definitions that are not blank.

@@ -175,6 +175,9 @@ impl<'s> Parser<'s> {
                 "" => self.cursor.fail("expected a value"),
                 "nil" => Ok(Term::Nil),
                 word @ ("true" | "false") => Ok(Term::Bool(word == "true")),
+                name if let Some((_, own)) = self.functions.iter().find(|(own, _)| *own == name) => {
+                    Ok(Term::Call(crate::syntax::gotemplate::tree::Callee::Native(*own)))
+                }
                 name => builtins::find(name).map_or_else(
                     || error("there is no function of this name", start..self.cursor.at),
                     |callee| Ok(Term::Call(callee)),
