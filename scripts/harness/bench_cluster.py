@@ -41,6 +41,34 @@ class Result(NamedTuple):
         return f"{self.cost.seconds:8.3f} {self.cost.peak_kib / 1024:5.0f} {self.requests:8} {self.writes:6}"
 
 
+@dataclasses.dataclass
+class Bench:
+    """A new control plane with the namespace `bench`."""
+
+    folder: Path
+    api: Api
+    audit: TextIO
+
+    @staticmethod
+    @contextlib.contextmanager
+    def running(delay: int) -> Iterator[Bench]:
+        """`delay` is a round trip, in milliseconds."""
+        with contextlib.ExitStack() as stack:
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="waybill-bench-"))).resolve()
+            api = stack.enter_context(control_plane.running(folder))
+            api.send("POST", "/api/v1/namespaces", {"metadata": {"name": "bench"}})
+            host, _, near = api.server.rpartition(":")
+            port = stack.enter_context(relay.delayed(int(near), delay / 1000)) if delay else near
+            dataclasses.replace(api, server=f"{host}:{port}").write_kubeconfig(folder / "bench.kubeconfig")
+            yield Bench(folder, api, stack.enter_context((folder / "audit.log").open()))
+
+    def measure(self, program: Path, words: Sequence[str]) -> Result:
+        _await_quiet(self.api)
+        self.audit.seek(0, 2)
+        cost = timing.measure(program, [*words, "--namespace=bench", f"--kubeconfig={self.folder}/bench.kubeconfig"])
+        return Result(cost, *_count_requests(self.audit))
+
+
 def run(charts: Sequence[Path | int], values: Sequence[str], tools: dict[str, Path], delays: Sequence[int]) -> int:
     """Prints a table for each chart and distance, and a summary. A number stands for a generated chart."""
     control_plane.exit_on_signals()
@@ -68,21 +96,13 @@ def run(charts: Sequence[Path | int], values: Sequence[str], tools: dict[str, Pa
 def _life(
     tool: str, program: Path, source: Path | int, values: Sequence[str], delay: int
 ) -> Iterator[tuple[str, Result]]:
-    with contextlib.ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="waybill-bench-"))).resolve()
-        chart, kubeconfig = folder / "chart", folder / "bench.kubeconfig"
+    with Bench.running(delay) as bench:
+        chart = bench.folder / "chart"
         if isinstance(source, Path):
             shutil.copytree(source, chart)
         else:
             generated.write_chart(chart, source)
         (chart / "templates").mkdir(exist_ok=True)
-
-        api = stack.enter_context(control_plane.running(folder))
-        api.send("POST", "/api/v1/namespaces", {"metadata": {"name": "bench"}})
-        host, _, near = api.server.rpartition(":")
-        port = stack.enter_context(relay.delayed(int(near), delay / 1000)) if delay else near
-        dataclasses.replace(api, server=f"{host}:{port}").write_kubeconfig(kubeconfig)
-        audit = stack.enter_context((folder / "audit.log").open())
 
         for step, (marker, commands) in STEPS.items():
             if tool not in commands:
@@ -90,10 +110,7 @@ def _life(
             (chart / "templates" / "bench-marker.yaml").write_text(MARKER.format(marker))
             words = [str(chart) if word == "CHART" else word for word in commands[tool].split()]
             words += [f"--set={value}" for value in values if str(chart) in words]
-            _await_quiet(api)
-            audit.seek(0, 2)
-            cost = timing.measure(program, [*words, "--namespace=bench", f"--kubeconfig={kubeconfig}"])
-            yield step, Result(cost, *_count_requests(audit))
+            yield step, bench.measure(program, words)
 
 
 def _await_quiet(api: Api) -> None:

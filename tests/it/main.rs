@@ -24,6 +24,7 @@ mod render;
 mod repositories;
 mod saved_files;
 mod schemas;
+mod stacks;
 mod starter;
 pub mod support;
 mod values;

@@ -79,7 +79,10 @@ impl<T> StackRun<'_, T> {
             Vec::from_iter(roles.iter().filter(|(_, role, _)| *role == Role::Uninstall).map(|(it, ..)| it.clone()));
         if !policy.uninstall && !going.is_empty() {
             let doubt = |problem| {
-                with_lines(format!("{problem}, so these releases are not pruned"), going.iter().map(Listed::key))
+                with_lines(
+                    format!("{problem}, so nothing was changed; --prune would uninstall"),
+                    going.iter().map(Listed::key),
+                )
             };
             ensure!(
                 !in_file.is_empty(),

@@ -156,15 +156,15 @@ impl<T> StackRun<'_, T> {
 
         // What it has handed over leaves its inventory once the heirs have it.
         let heirs = board.places.get().map(|places| Vec::from_iter(places[index].leaving.values())).unwrap_or_default();
-        if outcome.is_ok() && member.role == Role::Apply && !heirs.is_empty() && seat.has_written.get() {
+        if outcome.is_ok() && member.role == Role::Apply {
+            let mut has_moved = false;
             for heir in heirs {
-                board.members[*heir].ended.wait().await;
+                has_moved |= *board.members[*heir].ended.wait().await == Some(true);
             }
-            Box::pin(
-                Run { policy: &Policy { hooks: false, wait: false, ..policy.clone() }, ..run }
-                    .run_among(Some(&seat), |_| ()),
-            )
-            .await?;
+            if has_moved {
+                let policy = &Policy { hooks: false, wait: false, ..policy.clone() };
+                Box::pin(Run { policy, ..run }.run_among(Some(&seat), |_| ())).await?;
+            }
         }
         outcome
     }

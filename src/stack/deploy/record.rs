@@ -101,7 +101,8 @@ impl Record {
     }
 
     fn decode(stored: &Value) -> Result<Self> {
-        let (id, data) = (ObjectId::of(stored), &stored["data"]);
+        let (metadata, data) = (&stored["metadata"], &stored["data"]);
+        let id = ObjectId::new("", "ConfigMap", text(&metadata["namespace"]), text(&metadata["name"]));
         let format: u32 =
             text(&data["format"]).parse().ok().with_context(|| format!("{id} is not the record of a stack"))?;
         ensure!(format <= FORMAT, "{id} has format {format}, which needs a newer waybill");
@@ -113,7 +114,8 @@ impl Record {
 
     /// The releases that the other stacks of a cluster list, each with its stack.
     pub async fn of_others(client: &Client, own: &ReleaseId) -> Result<Vec<(String, Listed)>> {
-        let is_other = |stored: &Value| ObjectId::of(stored) != id(own);
+        let own = id(own);
+        let is_other = |it: &Value| it["metadata"]["namespace"] != own.namespace || it["metadata"]["name"] != own.name;
         let all = client
             .scan(&Collection::core("configmaps", ""), LABEL, |stored: Value| Some(stored).filter(is_other))
             .await;

@@ -46,6 +46,7 @@ mod rollout;
 mod seals;
 mod secrets;
 mod shared_crds;
+mod stacks;
 mod starter;
 mod status;
 mod stuck;
