@@ -33,10 +33,10 @@ def _compare(folder: Path, charts: Sequence[Path], tools: dict[str, Path], delay
         key = "package" if tool == "waybill" else "chart"
         releases = [{"name": f"r{index}", "namespace": "bench", key: str(chart)} for index, chart in enumerate(charts)]
         if tool == "waybill":
-            file.write_text(json.dumps({"name": "bench", "releases": releases}))
+            file.write_text(f"name: bench\nreleases: {json.dumps(releases)}")
             words = ["stack", "apply", str(file), "--prune"]
         else:
-            file.write_text(json.dumps({"releases": releases}))
+            file.write_text(f"releases: {json.dumps(releases)}")
             words = ["sync", f"--file={file}", "--skip-deps", f"--helm-binary={tools['helm']}"]
         try:
             with Bench.running(delay) as bench:
