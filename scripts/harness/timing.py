@@ -53,6 +53,8 @@ def _run(program: Path, arguments: Sequence[str], wrapper: Sequence[str] = ()) -
         seconds = time.perf_counter() - started
     if result.returncode != 0:
         lines = result.stderr.decode(errors="replace").splitlines()
-        complaint = next((line for line in lines if line.lower().startswith("error")), "".join(lines[:1]))
+        # helmfile puts the cause under headings.
+        errors = (line.strip() for line in lines if line.strip().lower().startswith("error") and line != "ERROR:")
+        complaint = next(errors, "".join(lines[:1]))
         raise Failure(program, complaint or f"exit status {result.returncode}")
     return seconds
