@@ -24,6 +24,12 @@ pub enum Advice {
     NameVariables,
     /// Name a local folder that stands for a repository or a chart.
     GiveSource,
+    /// Migrate a CRD before its controller applies it.
+    Migrate,
+    /// Let a review ask the cluster.
+    AskCluster,
+    /// Lint a stack, to see why releases fail.
+    LintStack,
     /// Give the values that the stack file had, or say that it has none now.
     GiveStackValues,
     /// Create the namespace, or have the run do it.

@@ -31,7 +31,8 @@ impl Application {
         let list = list.ok().context("ARGOCD_APP_PARAMETERS is not a JSON list of parameters")?;
         let here = std::env::current_dir()?.canonicalize()?;
         let root = repository(&here)?;
-        let Parameters { release_name, package, key, allow_prune, given } = Parameters::read(&list, &root, &here)?;
+        let Parameters { release_name, package, key, allow_prune, given } =
+            Parameters::read(&list, &root, &here, Given::default())?;
         // An Application outside Argo's own namespace is named NAMESPACE_NAME.
         let name = || variable("ARGOCD_APP_NAME").and_then(|name| name.rsplit('_').next().map(String::from));
         Ok(Self {

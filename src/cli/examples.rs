@@ -25,6 +25,8 @@ pub(super) fn of(command: &str) -> &'static str {
         "get" => " values shop -n shop --revision 3",
         "orphans" => " -o json",
         "init" => " my-operator",
+        "review" => " clusters/production --base origin/main -o markdown",
+        "migrate" => " ./strimzi-kafka-operator --dry-run",
         "stack" => " render clusters/production --output-dir rendered",
         "lint" => " ./chart -f prod.yaml --kube-version 1.34",
         "package" => " ./chart --destination dist",

@@ -26,6 +26,7 @@ mod inputs;
 mod install;
 mod lint;
 mod list;
+mod migrate;
 mod naming;
 mod offline;
 mod orphans;
@@ -40,6 +41,7 @@ mod push;
 mod registry;
 mod render;
 mod repo;
+mod review;
 mod rollback;
 mod search;
 mod show;
@@ -85,6 +87,10 @@ enum Command {
     Uninstall(uninstall::Uninstall),
     /// Work on many releases: a stack file, or the resources of Argo CD or Flux
     Stack(stack::Stack),
+    /// Show what a change to a repository will do to the cluster
+    Review(review::Review),
+    /// Move stored resources off the versions that new CRDs drop, for a controller to apply those
+    Migrate(migrate::Migrate),
     /// Go back to an earlier revision
     Rollback(rollback::Rollback),
     /// Run a release's test hooks
@@ -182,6 +188,8 @@ fn run(Cli { command, connection, global }: Cli) -> Result<ExitCode> {
     match command {
         Command::Diff(diff) => return diff.run(&connection),
         Command::Stack(stack) => return stack.run(&connection),
+        Command::Review(review) => return review.run(&connection),
+        Command::Migrate(migrate) => migrate.run(&connection),
         Command::Render(render) => render.run(&connection),
         Command::Apply(apply) => apply.run(&connection),
         Command::Uninstall(uninstall) => uninstall.run(&connection),

@@ -65,7 +65,7 @@ pub(super) fn paint(style: Style, text: &str) -> String {
 }
 
 /// Spells out what could move the cursor, restyle the terminal or reorder a line. Tabs and line ends stay.
-fn spelled(text: &str) -> Cow<'_, str> {
+pub(super) fn spelled(text: &str) -> Cow<'_, str> {
     let is_control = |c: char| {
         c.is_control() && c != '\n' && c != '\t' || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
     };

@@ -76,15 +76,18 @@ impl Render {
         let capabilities =
             self.offline.capabilities_over(application.kube_version.as_deref(), &application.api_versions)?;
         let key = self.key.read(application.key_file.as_deref())?;
-        let Given { values, patches, decrypted } = application.given;
+        let Given { values, patches, decrypted, .. } = application.given;
         ensure!(!loaded.package.is_plain || values.is_empty(), "plain manifests take no values");
         values::overlay(&mut loaded.given, values);
         loaded.patches.0.extend(patches.0);
         loaded.decrypted.add(&decrypted);
 
         // Argo CD's marks depend on an object's size.
-        let options =
-            offline::Options { key: key.as_deref(), is_for_printing: self.output_dir.is_none() && !is_plugin };
+        let options = offline::Options {
+            key: key.as_deref(),
+            is_for_printing: self.output_dir.is_none() && !is_plugin,
+            is_for_comparing: false,
+        };
         let offline::Offline { mut set, warnings, mut varying } =
             offline::render(&loaded, &owner, capabilities, options)?;
         output::warn_of(&warnings);

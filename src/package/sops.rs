@@ -4,6 +4,8 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
 
 use crate::process;
 use crate::words::with_lines;
@@ -35,4 +37,27 @@ fn run(sops: &mut Command, format: &str, input: &str) -> Result<String> {
     let said = String::from_utf8_lossy(&output.stderr);
     ensure!(output.status.success(), with_lines("sops failed", said.lines().filter(|line| !line.trim().is_empty())));
     Ok(String::from_utf8(output.stdout)?)
+}
+
+/// How the stand-in for an encrypted text starts.
+pub const STAND_IN: &str = "encrypted-";
+
+/// Replaces each encrypted value by one of its type that changes with it, and removes SOPS's metadata.
+pub fn stand_in(value: &mut Value) {
+    match value {
+        Value::String(text) if text.starts_with(ENCRYPTED) => {
+            let digest = Sha256::digest(&text);
+            *value = match text.rsplit_once("type:").map(|(_, kind)| kind) {
+                Some("bool]") => true.into(),
+                Some("int]" | "float]") => (1024 + u16::from_be_bytes([digest[0] / 2, digest[1]])).into(),
+                _ => format!("{STAND_IN}{}", hex::encode(&digest[..7])).into(),
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(stand_in),
+        Value::Object(fields) => {
+            fields.retain(|key, it| key != "sops" || !it["mac"].is_string());
+            fields.values_mut().for_each(stand_in);
+        }
+        _ => {}
+    }
 }

@@ -4,6 +4,7 @@ pub mod execute;
 pub mod generated;
 pub mod intent;
 pub mod lookups;
+pub mod migration;
 pub mod neighbours;
 pub mod observe;
 pub mod offline;

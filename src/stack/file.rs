@@ -118,27 +118,30 @@ impl Stack {
 
     /// An entry's package with its values and patches.
     pub fn load(&self, Entry { keys, version, values, .. }: &Entry, sources: &Sources) -> Result<Loaded> {
-        let path = self.folder.join(&keys.package);
+        let (path, root) = sources.locate(&self.folder, Path::new(&keys.package))?;
         let package = match Reference::parse(&keys.package, Some(&keys.repo)) {
             Some(_) if !keys.repo.is_empty() || !path.exists() => {
                 sources.remote_package(&keys.package, &keys.repo, version, false)
             }
-            _ => sources.local_package(&path, None),
+            _ => sources.local_package(&path, root.as_ref()),
         }?;
         ensure!(!package.is_plain || values.is_empty(), "{} is plain manifests, which take no values", keys.package);
+        let open = |path: &Path| File::read(&Path::new(".").join(sources.locate(&self.folder, path)?.0));
         let read = |path: &str| match remote::scheme(path) {
             Some(_) if sources.is_offline => bail!("{} would have to be fetched", remote::redact(path)),
             Some(_) => remote::block_on(remote::download(path, Access::default(), &sources.settings.plugins)),
-            None => File::read(&Path::new(".").join(&self.folder).join(path)),
+            None => open(Path::new(path)),
         };
-        let mut given = Given::default();
+        let mut given = sources.given();
         for layer in values {
             match layer {
                 values::Value::Map(map) => values::overlay(&mut given.values, (**map).clone()),
                 path => given.add_values(read(path.spelling().unwrap_or_default())?)?,
             }
         }
-        keys.patches.iter().try_for_each(|path| given.add_patches(read(path)?, &mut File::read))?;
+        keys.patches
+            .iter()
+            .try_for_each(|path| given.add_patches(read(path)?, &mut |beside| open(&std::path::absolute(beside)?)))?;
         given.decrypted.add(&self.decrypted.copied_into(&given.values));
         Ok(Loaded { cache: sources.templates.clone(), ..Loaded::new(package, given) })
     }

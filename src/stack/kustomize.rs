@@ -7,7 +7,9 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
+use super::release::Renderer;
 use super::sources::Root;
 use crate::object::manifest::{Document, text};
 use crate::process;
@@ -74,10 +76,19 @@ impl<'a> Kustomization<'a> {
         }
     }
 
-    /// Its objects. With `is_offline`, one that names a URL fails.
-    pub fn build(mut self, is_offline: bool) -> Result<Vec<Document>> {
-        let name = self.root.name(&self.folder);
-        Check { root: self.root, is_offline, seen: HashSet::new() }.settings(&self.folder, &mut self.content)?;
+    /// Its objects. Offline, one that names a URL fails.
+    pub fn build(mut self, renderer: &Renderer<'_>) -> Result<Vec<Document>> {
+        let (name, is_offline) = (self.root.name(&self.folder), renderer.sources.is_offline);
+        let digest = renderer.memo.map(|_| Sha256::new_with_prefix(self.content.to_string()));
+        let mut check = Check { root: self.root, is_offline, seen: HashSet::new(), digest };
+        check.settings(&self.folder, &mut self.content)?;
+        match renderer.memo.zip(check.digest) {
+            Some((memo, digest)) => memo.builds.take_or(&name, digest.finalize().to_vec(), || self.run(&name)),
+            None => self.run(&name),
+        }
+    }
+
+    fn run(mut self, name: &str) -> Result<Vec<Document>> {
         let scratch = tempfile::tempdir()?;
         let mut folder = self.folder.clone();
         if self.content != self.saved {
@@ -95,9 +106,9 @@ impl<'a> Kustomization<'a> {
             std::fs::write(folder.join(NAMES[0]), self.content.to_string())?;
         }
         let printed =
-            run(&folder).with_context(|| format!("cannot build {}", if name.is_empty() { "." } else { &name }))?;
-        let bodies = yaml::read_json(&name, &printed)?;
-        Ok(bodies.into_iter().map(|body| Document { source: name.as_str().into(), body }).collect())
+            run(&folder).with_context(|| format!("cannot build {}", if name.is_empty() { "." } else { name }))?;
+        let bodies = yaml::read_json(name, &printed)?;
+        Ok(bodies.into_iter().map(|body| Document { source: name.into(), body }).collect())
     }
 }
 
@@ -175,6 +186,8 @@ struct Check<'a> {
     root: &'a Root,
     is_offline: bool,
     seen: HashSet<PathBuf>,
+    /// Of the names and the contents of those files, if it is wanted.
+    digest: Option<Sha256>,
 }
 
 impl Check<'_> {
@@ -201,6 +214,10 @@ impl Check<'_> {
 
     /// Returns the settings of the plugins at `path`.
     fn local(&mut self, path: &Path, is_plugin: bool) -> Result<Vec<Value>> {
+        if let Some((digest, file)) = self.digest.as_mut().zip(file_in(path).or(path.is_file().then(|| path.into()))) {
+            let file = self.root.read(&file)?;
+            digest.update([Sha256::digest(&*file.path), Sha256::digest(file.bytes()?)].concat());
+        }
         if is_plugin {
             // A kustomization could patch any path into the settings that it gives.
             ensure!(path.is_file(), "{} is a folder of plugins' settings: name its files", self.root.name(path));

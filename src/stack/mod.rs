@@ -6,6 +6,8 @@ pub mod file;
 pub mod flux;
 pub mod kustomize;
 pub mod lint;
+pub mod memo;
 pub mod release;
 pub mod render;
+pub mod review;
 pub mod sources;

@@ -6,12 +6,13 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::Value;
 
+use super::memo::{Inputs, Memo};
 use super::sources::Sources;
-use crate::object::manifest::{self, Document, HOOK_ANNOTATION, HookEvent, Object, ObjectId, ReleaseId};
+use crate::object::manifest::{self, Document, HOOK_ANNOTATION, HookEvent, Object, ObjectId, ReleaseId, Set};
 use crate::object::selector::Selector;
 use crate::package::render::{Capabilities, Loaded, Nature};
 use crate::package::values::Decrypted;
-use crate::release::offline;
+use crate::release::offline::{self, Offline};
 
 /// What defines a release.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -22,6 +23,8 @@ pub enum Kind {
     ApplicationSet,
     Kustomization,
     HelmRelease,
+    /// In a review, the objects at its path that no release gives.
+    Manifests,
 }
 
 /// One release of a stack.
@@ -82,7 +85,7 @@ pub struct Output {
     /// Whether it may differ on every render.
     pub may_vary: bool,
     pub decrypted: Decrypted,
-    /// For [`Usage::Linting`], the packages that it came from.
+    /// If it may be linted, the packages that it came from.
     pub packages: Vec<(Loaded, ReleaseId, Capabilities)>,
     /// Why some objects are missing. The others may still lead to further releases.
     pub gap: Option<anyhow::Error>,
@@ -94,6 +97,7 @@ pub enum Usage {
     Printing,
     Writing,
     Linting,
+    Comparing,
 }
 
 /// What all releases are rendered with.
@@ -103,11 +107,17 @@ pub struct Renderer<'a> {
     /// The digest key.
     pub key: Option<&'a [u8]>,
     pub usage: Usage,
+    /// What the other side of a review has rendered.
+    pub memo: Option<&'a Memo>,
 }
 
 impl Renderer<'_> {
     pub fn options(&self) -> offline::Options<'_> {
-        offline::Options { key: self.key, is_for_printing: self.usage == Usage::Printing }
+        offline::Options {
+            key: self.key,
+            is_for_printing: self.usage == Usage::Printing,
+            is_for_comparing: self.usage == Usage::Comparing,
+        }
     }
 
     /// The documents that Helm gives for a chart, without its tests unless `with_tests`. The rest goes to `output`.
@@ -119,11 +129,22 @@ impl Renderer<'_> {
         with_tests: bool,
         output: &mut Output,
     ) -> Result<Vec<Document>> {
-        let (mut rendering, _) = offline::run(&loaded, &owner, capabilities.clone(), self.options())?;
-        let is_derived = |nature| self.key.is_some() && matches!(nature, Nature::Random | Nature::Salted);
-        output.may_vary |= rendering.trace.calls.iter().any(|call| !is_derived(call.nature()));
-        output.warnings.append(&mut rendering.warnings);
-        let (mut documents, _) = rendering.into_documents().map_err(|error| loaded.conceal(error))?;
+        let mut render = || {
+            let (mut rendering, _) = offline::run(&loaded, &owner, capabilities.clone(), self.options())?;
+            let is_derived = |nature| self.key.is_some() && matches!(nature, Nature::Random | Nature::Salted);
+            output.may_vary |= rendering.trace.calls.iter().any(|call| !is_derived(call.nature()));
+            let warnings = std::mem::take(&mut rendering.warnings);
+            Ok((rendering.into_documents().map_err(|error| loaded.conceal(error))?.0, warnings))
+        };
+        let (mut documents, warnings) = match self.memo {
+            Some(memo) => memo.documents.take_or(
+                owner.name(),
+                Inputs(loaded.clone(), owner.clone(), capabilities.clone()),
+                render,
+            ),
+            None => render(),
+        }?;
+        output.warnings.extend(warnings);
         documents.retain(|document| {
             let events = document.body["metadata"]["annotations"][HOOK_ANNOTATION].as_str().map(HookEvent::parse_all);
             events.is_none_or(|events| events.is_some_and(|events| with_tests || !events.contains(&HookEvent::Test)))
@@ -132,11 +153,40 @@ impl Renderer<'_> {
         Ok(documents)
     }
 
+    /// The set that `render` gives for a package. The rest goes to `output`.
+    pub fn as_set(
+        &self,
+        loaded: Loaded,
+        owner: ReleaseId,
+        options: offline::Options<'_>,
+        output: &mut Output,
+    ) -> Result<Set> {
+        let capabilities = self.capabilities.clone();
+        let mut render = || {
+            let Offline { set, warnings, varying } = offline::render(&loaded, &owner, capabilities.clone(), options)?;
+            output.may_vary |= !varying.is_empty();
+            Ok((set, warnings))
+        };
+        let (set, warnings) = match self.memo {
+            Some(memo) => {
+                memo.sets.take_or(owner.name(), Inputs(loaded.clone(), owner.clone(), capabilities.clone()), render)
+            }
+            None => render(),
+        }?;
+        output.warnings.extend(warnings);
+        self.keep(loaded, owner, capabilities, output);
+        Ok(set)
+    }
+
     /// Notes in `output` which package it came from.
-    pub fn keep(&self, loaded: Loaded, owner: ReleaseId, capabilities: Capabilities, output: &mut Output) {
+    fn keep(&self, loaded: Loaded, owner: ReleaseId, capabilities: Capabilities, output: &mut Output) {
         output.decrypted.add(&loaded.decrypted);
         output.warnings.extend_from_slice(&loaded.package.warnings);
-        output.packages.extend((self.usage == Usage::Linting).then_some((loaded, owner, capabilities)));
+        output.packages.extend(matches!(self.usage, Usage::Linting | Usage::Comparing).then_some((
+            loaded,
+            owner,
+            capabilities,
+        )));
     }
 }
 

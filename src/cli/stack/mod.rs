@@ -63,8 +63,8 @@ impl Stack {
 }
 
 #[derive(Args)]
-struct Input {
-    /// A stack file, or for render and lint a file or folder of Argo CD's or Flux's resources [default: waybill.yaml[.j2]]
+pub(super) struct Input {
+    /// A stack file, or for render, lint and review a file or folder of Argo CD's or Flux's resources [default: waybill.yaml[.j2]]
     path: Option<PathBuf>,
     /// Choose releases by their labels, name and namespace, as in tier=db,name!=x; repeat it for more
     #[arg(short = 'l', long, value_name = "SELECTOR", value_parser = selector)]
@@ -90,9 +90,9 @@ struct Input {
     paths: Paths,
 }
 
-enum Found<'a> {
+enum Found {
     Stack(file::Stack),
-    Manifests(&'a Path),
+    Manifests(PathBuf),
 }
 
 impl Input {
@@ -100,16 +100,19 @@ impl Input {
         Selection(self.selector.clone())
     }
 
-    fn sources(&self) -> Result<Sources> {
+    pub fn sources(&self) -> Result<Sources> {
         let access = Access { ca_file: self.ca_file.clone(), plain_http: self.plain_http, ..Access::default() };
         Ok(Sources::new(&self.source, self.offline, access, self.paths.settings()?))
     }
 
-    fn read(&self, connection: &Connection) -> Result<Found<'_>> {
+    fn read(&self, connection: &Connection, sources: &Sources) -> Result<Found> {
         let (path, overrides) = (self.path.as_deref().unwrap_or(Path::new("")), self.values.overrides());
         ensure!(!source::is_stdin(path), "a stack is read from a file, since its paths start there");
+        let locate = |path: &Path| sources.locate(Path::new(""), path).map(|(path, _)| path);
+        let open = |path: &Path| File::read(&if source::is_stdin(path) { path.into() } else { locate(path)? });
+        let path = &locate(path)?;
         let file = match &Vec::from_iter(FILE_NAMES.iter().map(|name| path.join(name)).filter(|it| it.is_file()))[..] {
-            [file] => Some(File::read(file)?),
+            [file] => Some(File::read(&locate(file)?)?),
             [one, other] => {
                 bail!("there are both {} and {}\nhelp: name the one to use", one.display(), other.display())
             }
@@ -121,16 +124,17 @@ impl Input {
         };
         match file {
             Some(file) => {
-                file::Stack::read(&file, overrides.load(false)?, connection.namespace(None)).map(Found::Stack)
+                file::Stack::read(&file, overrides.load_into(sources.given(), false, open)?, connection.namespace(None))
+                    .map(Found::Stack)
             }
             None if overrides.has_values() => bail!("only the template of a stack file takes values"),
-            None => Ok(Found::Manifests(path)),
+            None => Ok(Found::Manifests(path.clone())),
         }
     }
 
     /// For the commands that use a cluster.
     fn stack(&self, connection: &Connection) -> Result<file::Stack> {
-        let Found::Stack(stack) = self.read(connection)? else {
+        let Found::Stack(stack) = self.read(connection, &self.sources()?)? else {
             bail!(
                 "this is no stack file, and the resources of Argo CD and Flux are theirs to apply\nhelp: `waybill stack render` takes them"
             );

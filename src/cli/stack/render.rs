@@ -55,15 +55,23 @@ pub(super) struct Lint {
 impl Input {
     /// The stack's name and its releases.
     fn render(&self, connection: &Connection, renderer: &Renderer<'_>) -> Result<(String, Vec<Rendered>)> {
-        let (name, rendered) = match self.read(connection)? {
+        let (name, rendered) = match self.read(connection, renderer.sources)? {
             Found::Stack(stack) => (stack.id.name().into(), render::of_stack(&stack, &self.selection(), renderer)?),
             Found::Manifests(path) => {
                 let name = path.canonicalize()?.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-                (name, render::of_manifests(path, &self.selection(), renderer)?)
+                (name, render::of_manifests(&path, &self.selection(), renderer)?)
             }
         };
-        ensure!(!rendered.is_empty() || self.selector.is_empty(), "no release matches the selector");
+        let is_fine = !rendered.is_empty() || self.selector.is_empty() || renderer.usage == Usage::Comparing;
+        ensure!(is_fine, "no release matches the selector");
         Ok((name, rendered))
+    }
+
+    /// The releases of one side of a review, unless it lacks the path.
+    pub fn render_side(&self, connection: &Connection, renderer: &Renderer<'_>) -> Result<Option<Vec<Rendered>>> {
+        let paths = self.path.as_deref().map_or(super::FILE_NAMES.map(Path::new).to_vec(), |path| vec![path]);
+        let exists = paths.iter().any(|path| renderer.sources.on_this_side(path).exists());
+        exists.then(|| Ok(self.render(connection, renderer)?.1)).transpose()
     }
 }
 
@@ -71,8 +79,13 @@ impl Render {
     pub fn run(&self, connection: &Connection) -> Result<()> {
         let (sources, key) = (self.input.sources()?, self.key.read(None)?);
         let usage = if self.output_dir.is_some() { Usage::Writing } else { Usage::Printing };
-        let renderer =
-            Renderer { sources: &sources, capabilities: self.cluster.capabilities()?, key: key.as_deref(), usage };
+        let renderer = Renderer {
+            sources: &sources,
+            capabilities: self.cluster.capabilities()?,
+            key: key.as_deref(),
+            usage,
+            memo: None,
+        };
         let (stack, rendered) = self.input.render(connection, &renderer)?;
         let (total, selection, mut done, mut failed) = (rendered.len(), self.input.selection(), Vec::new(), 0);
         for Rendered { release, outcome } in rendered {
@@ -154,8 +167,13 @@ impl Lint {
     pub fn run(&self, connection: &Connection) -> Result<()> {
         let (sources, capabilities) = (self.input.sources()?, self.cluster.capabilities()?);
         let crds = self.checking.crds(&capabilities)?;
-        let renderer =
-            Renderer { sources: &sources, capabilities: capabilities.clone(), key: None, usage: Usage::Linting };
+        let renderer = Renderer {
+            sources: &sources,
+            capabilities: capabilities.clone(),
+            key: None,
+            usage: Usage::Linting,
+            memo: None,
+        };
         let (_, rendered) = self.input.render(connection, &renderer)?;
         let found = crate::stack::lint::check(rendered, &self.checking.target(&self.cluster, &capabilities, &crds)?)?;
         let reports =

@@ -91,6 +91,9 @@ fn help(advice: &Advice) -> String {
         Advice::NameVariables => {
             "name those that postBuild replaces with --substitute A,B, or none with --substitute ''"
         }
+        Advice::Migrate => "run `waybill migrate` on the new package before the sync",
+        Advice::AskCluster => "--live holds the cluster's resources against it",
+        Advice::LintStack => "`waybill stack lint` says why",
         Advice::GiveSource => "--source URL=PATH reads it from a local folder",
         Advice::GiveStackValues => "give them with -f or --set, or pass --reset-values",
         Advice::CreateNamespace => "create it, or pass --create-namespace",

@@ -2,4 +2,4 @@
 
 pub mod error;
 pub mod notice;
-mod refusal;
+pub mod refusal;

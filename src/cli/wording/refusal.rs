@@ -15,6 +15,28 @@ pub fn one(refusal: &Refusal) -> String {
     help(&refusal.reason).map_or_else(|| refusal.to_string(), |help| format!("{refusal}\nhelp: {help}"))
 }
 
+/// In a review, a flag only accepts what the controller will do.
+pub fn in_review(refusal: &Refusal) -> String {
+    let (otherwise, flag) = match &refusal.reason {
+        Reason::DeletesData { id, resources } => (
+            "mark it against pruning first",
+            match resources {
+                Some(_) => "--delete-foreign",
+                None if id.is_crd() => "--with-crds",
+                None if id.is_namespace() => "--with-namespaces",
+                None => "--with-volumes",
+            },
+        ),
+        Reason::Immutable => ("keep those fields, since a sync fails until the object is deleted", "--recreate"),
+        Reason::InvalidatesResources { .. } => ("correct or delete them first", "--allow-data-loss"),
+        Reason::RecreateDeletesClaims | Reason::ScaleDownDeletesClaims { .. } => {
+            ("retain the claims", "--with-volumes")
+        }
+        _ => return refusal.to_string(),
+    };
+    format!("{refusal}\nhelp: {otherwise}, or pass {flag} to accept this")
+}
+
 fn help(reason: &Reason) -> Option<String> {
     let help = match reason {
         Reason::MissingNamespace { is_home: true, .. } => "pass --create-namespace to create it",
@@ -59,6 +81,7 @@ fn help(reason: &Reason) -> Option<String> {
         | Reason::ImmutableWithKeepPolicy
         | Reason::ResourcesUnchecked { .. }
         | Reason::StrandsCredentials
+        | Reason::DeletesData { .. }
         | Reason::DeletionUnchecked
         | Reason::FilledDuringRun(_)
         | Reason::ClaimsUnlisted(_) => return None,

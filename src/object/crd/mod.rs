@@ -2,6 +2,7 @@
 
 mod change;
 mod definition;
+mod difference;
 mod rules;
 mod schema;
 pub mod text;

@@ -1,9 +1,11 @@
 //! The difference between two states of an object.
 
+mod edits;
 mod mask;
 
 use std::time::Duration;
 
+pub use edits::{Edit, edits};
 pub use mask::{conceal, redacted};
 use serde_json::Value;
 
@@ -35,7 +37,11 @@ pub fn hunks(before: Option<Value>, after: Option<Value>, context: usize) -> Str
             yaml::to_string(&state)
         })
     });
+    line_diff(&before, &after, context)
+}
+
+fn line_diff(before: &str, after: &str, context: usize) -> String {
     // Past the timeout the diff is still right, only not the shortest.
-    let diff = similar::TextDiff::configure().timeout(Duration::from_secs(2)).diff_lines(&before, &after);
+    let diff = similar::TextDiff::configure().timeout(Duration::from_secs(2)).diff_lines(before, after);
     diff.unified_diff().context_radius(context).to_string()
 }

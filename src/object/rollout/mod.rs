@@ -6,7 +6,7 @@
 mod references;
 mod stamp;
 
-pub use references::{WORKLOADS, is_workload, references};
+pub use references::{Reference, WORKLOADS, is_workload, references};
 pub use stamp::{Annotations, annotate, digests, key_id, key_secret, needs_key, stamp};
 
 use crate::object::manifest::Object;

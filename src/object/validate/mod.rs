@@ -3,12 +3,14 @@
 //! The table of kinds gives the fields and their types. `rules` adds what the server checks in one field or map, and
 //! `relations` what it checks between fields.
 
+mod fixed;
 mod formats;
 mod pods;
 mod relations;
 mod rules;
 mod walk;
 
+pub use fixed::changed_fixed_fields;
 pub use pods::pod_template;
 use serde_json::Value;
 use walk::Walk;

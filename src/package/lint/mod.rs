@@ -16,7 +16,7 @@ use crate::object::crd::Definition;
 use crate::object::manifest::{self, Assembled, GroupKind, Object, Problem};
 use crate::object::{kinds, node_ports};
 use crate::package::chart::{Chart, Package};
-use crate::package::render::{Capabilities, Context, Loaded, Refused, SourceMap};
+use crate::package::render::{Capabilities, Context, Generator, Loaded, Refused, SourceMap};
 use crate::parallel;
 use crate::syntax::diagnostic::Diagnostic;
 use crate::syntax::gotemplate;
@@ -115,7 +115,9 @@ pub fn show_lines(mut findings: Vec<Finding>, loaded: &Loaded, context: &Context
 fn check_rendered(loaded: &Loaded, context: &Context, target: &Target<'_>, findings: &mut Vec<Finding>) -> Result<()> {
     // A render checks the schemas beside the templates, which is faster than before them.
     let lenient = Loaded { strict: false, ..loaded.clone() };
-    let mut rendering = lenient.render(context).or_else(|error| {
+    let quickly = lenient.render(&Context { generator: Generator::constant(true), ..context.clone() });
+    // A template may look into a key, and so need a real one.
+    let mut rendering = quickly.or_else(|_| lenient.render(context)).or_else(|error| {
         let (chart, values) = Chart::resolve(&loaded.package, &loaded.given)?;
         findings.push(chart.validate(&values).err().filter(|_| loaded.validate).ok_or(error)?.into());
         lenient.render_again(context)

@@ -115,7 +115,7 @@ pub struct Loaded {
 impl Loaded {
     /// A package whose values are checked against its schemas.
     pub fn new(package: Package, given: impl Into<Given>) -> Self {
-        let (Given { values: given, patches, decrypted }, cache) = (given.into(), TemplateCache::default());
+        let (Given { values: given, patches, decrypted, .. }, cache) = (given.into(), TemplateCache::default());
         Self { package, given, validate: true, strict: false, cache, post_renderer: None, patches, decrypted }
     }
 

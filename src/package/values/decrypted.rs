@@ -11,6 +11,7 @@ use super::{Map, Value, read};
 use crate::package::sops;
 use crate::package::source::File;
 use crate::syntax::redact::Redactor;
+use crate::syntax::yaml;
 
 /// Stands for a decrypted value where values are printed.
 const PLACEHOLDER: &str = "(hidden: decrypted)";
@@ -25,14 +26,20 @@ pub fn is_encrypted(document: &Value) -> bool {
 }
 
 impl Decrypted {
-    /// The file in clear. If SOPS encrypted it, this notes its values.
-    pub(crate) fn open(&mut self, file: File) -> Result<File> {
+    /// The file in clear. If SOPS encrypted it, this notes its values. With `has_no_key`, those are stand-ins.
+    pub(crate) fn open(&mut self, file: File, has_no_key: bool) -> Result<File> {
         let text = file.text()?;
         let documents = if text.contains(sops::ENCRYPTED) { read(&file.path, &text)? } else { Vec::new() };
         if !documents.iter().any(is_encrypted) {
             return Ok(file);
         }
-        let clear = sops::decrypt(&file.path, &text)?;
+        let clear = if has_no_key {
+            let mut documents = yaml::read_json(&file.path, &text)?;
+            documents.iter_mut().for_each(sops::stand_in);
+            Vec::from_iter(documents.iter().map(yaml::to_string)).join("---\n")
+        } else {
+            sops::decrypt(&file.path, &text)?
+        };
         let mut paths = HashSet::new();
         each_scalar(&documents, &mut |path, text| {
             paths.extend(text.starts_with(sops::ENCRYPTED).then(|| path.to_owned()))

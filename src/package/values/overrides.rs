@@ -39,6 +39,8 @@ pub struct Given {
     pub patches: Patches,
     /// Which of their values were encrypted.
     pub decrypted: Decrypted,
+    /// Whether encrypted values get stand-ins, so that `sops` does not run.
+    pub has_no_key: bool,
 }
 
 impl From<Map> for Given {
@@ -50,7 +52,7 @@ impl From<Map> for Given {
 impl Given {
     /// Merges a file of values over the earlier ones. One that SOPS encrypted is decrypted.
     pub fn add_values(&mut self, file: File) -> Result<()> {
-        let file = self.decrypted.open(file)?;
+        let file = self.decrypted.open(file, self.has_no_key)?;
         decrypted::check_no_placeholder(&file)?;
         let layer = read_file(&file)?;
         check_keys(&layer).with_context(|| file.path.clone())?;
@@ -60,11 +62,11 @@ impl Given {
 
     /// Adds a file of patches. `open` reads the files that it names, which lie beside it.
     pub fn add_patches(&mut self, file: File, open: &mut dyn FnMut(&Path) -> Result<File>) -> Result<()> {
-        let file = self.decrypted.open(file)?;
+        let file = self.decrypted.open(file, self.has_no_key)?;
         decrypted::check_no_placeholder(&file)?;
         let beside = |path: &str| {
             let named = open(&Path::new(&*file.path).with_file_name(path))?;
-            Ok(self.decrypted.open(named)?.text()?.into_owned())
+            Ok(self.decrypted.open(named, self.has_no_key)?.text()?.into_owned())
         };
         self.patches.0.push(PatchFile::read(&file.path, &file.text()?, beside)?);
         Ok(())
@@ -93,13 +95,21 @@ impl Overrides {
     }
 
     /// Like [`Self::load`], but reads each file with `open`.
-    pub fn load_with(&self, mut stdin_taken: bool, open: impl Fn(&Path) -> Result<File>) -> Result<Given> {
+    pub fn load_with(&self, stdin_taken: bool, open: impl Fn(&Path) -> Result<File>) -> Result<Given> {
+        self.load_into(Given::default(), stdin_taken, open)
+    }
+
+    pub(crate) fn load_into(
+        &self,
+        mut given: Given,
+        mut stdin_taken: bool,
+        open: impl Fn(&Path) -> Result<File>,
+    ) -> Result<Given> {
         let mut read = |path: &Path| {
             let again = source::is_stdin(path) && std::mem::replace(&mut stdin_taken, true);
             ensure!(!again, "`-` is given twice, but standard input can be read only once");
             open(path)
         };
-        let mut given = Given::default();
         self.files.iter().try_for_each(|path| given.add_values(read(path)?))?;
         self.assign_with(&mut given.values, &mut read)?;
         self.patches.iter().try_for_each(|path| given.add_patches(read(path)?, &mut read))?;

@@ -8,11 +8,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use super::Executor;
+use super::{Executor, Session};
 use crate::advice::Advice;
 use crate::cluster::concurrently;
 use crate::object::fields;
-use crate::object::manifest::Meta;
+use crate::object::manifest::{Meta, ReleaseId};
 use crate::release::observe::Contained;
 use crate::release::progress::BackupReason;
 use crate::release::progress::Progress;
@@ -33,28 +33,36 @@ impl Backups {
 impl Executor<'_> {
     pub(super) async fn back_up(&self, mut objects: Vec<&Contained>, reason: BackupReason) -> Result<()> {
         objects.retain(|object| self.backups.borrow_mut().add(&object.meta));
-        let read = concurrently(&objects, async |object| {
-            let body = self.client.get::<Value>(&object.at).await;
-            let body = body.with_context(|| format!("{}: reading it for the backup", object.id))?;
-            anyhow::Ok(body.map(|body| format!("---\n{}", yaml::to_string(&restorable(body)))))
-        });
-        let documents: Vec<String> = read.await.into_iter().filter_map(Result::transpose).collect::<Result<_>>()?;
-        if documents.is_empty() {
-            return Ok(());
-        }
-        let folder = self
-            .session
-            .backup_dir
-            .as_deref()
-            .ok_or_else(|| Advice::NameBackupFolder.error("there is no home folder for backups"))?;
-        let owner = self.intent.owner;
-        let time = self.client.now().strftime("%Y%m%dT%H%M%SZ");
-        let name = format!("{}.{}.{time}.{:04x}.yaml", owner.namespace(), owner.name(), fastrand::u16(..));
-        let path = save(folder, &name, &documents.concat())
-            .with_context(|| format!("cannot write a backup in {}", folder.display()))?;
-        self.session.report.progress(Progress::BackedUp(documents.len(), &path, reason));
-        Ok(())
+        back_up(self.session, self.intent.owner, objects, reason).await
     }
+}
+
+/// Writes objects to a file whose name starts with `owner`'s.
+pub async fn back_up(
+    session: &Session<'_>,
+    owner: &ReleaseId,
+    objects: Vec<&Contained>,
+    reason: BackupReason,
+) -> Result<()> {
+    let read = concurrently(&objects, async |object| {
+        let body = session.client.get::<Value>(&object.at).await;
+        let body = body.with_context(|| format!("{}: reading it for the backup", object.id))?;
+        anyhow::Ok(body.map(|body| format!("---\n{}", yaml::to_string(&restorable(body)))))
+    });
+    let documents: Vec<String> = read.await.into_iter().filter_map(Result::transpose).collect::<Result<_>>()?;
+    if documents.is_empty() {
+        return Ok(());
+    }
+    let folder = session
+        .backup_dir
+        .as_deref()
+        .ok_or_else(|| Advice::NameBackupFolder.error("there is no home folder for backups"))?;
+    let time = session.client.now().strftime("%Y%m%dT%H%M%SZ");
+    let name = format!("{}.{}.{time}.{:04x}.yaml", owner.namespace(), owner.name(), fastrand::u16(..));
+    let path = save(folder, &name, &documents.concat())
+        .with_context(|| format!("cannot write a backup in {}", folder.display()))?;
+    session.report.progress(Progress::BackedUp(documents.len(), &path, reason));
+    Ok(())
 }
 
 /// Strips the metadata that a create would refuse, and `ownerReferences`: with its owners gone, a restored object would

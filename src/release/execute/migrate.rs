@@ -12,8 +12,8 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use tokio::time::{Instant, sleep};
 
-use super::Executor;
-use crate::cluster::{Partial, concurrently};
+use super::{Executor, Session};
+use crate::cluster::{Location, Partial, concurrently};
 use crate::object::crd::{Change, Definition, Fault, Rules};
 use crate::object::fields;
 use crate::object::manifest::{Meta, ObjectId, Served, text};
@@ -25,22 +25,46 @@ const PEERS_LAG: Duration = Duration::from_secs(1);
 
 impl Executor<'_> {
     pub(super) async fn migrate(&self, write: &Write<'_>) -> Result<()> {
-        let live = self.read_as_planned(write).await?;
-        let change = Change { old: Definition(&live), new: Definition(&write.dry_run.object.body) };
-        let target = change.new.storage_version();
+        let (live, crd) = (self.read_as_planned(write).await?, &write.dry_run.object);
+        let change = Change { old: Definition(&live), new: Definition(&crd.body) };
+        let migration = Migration { session: self.session, deadline: self.deadline.get(), id: &crd.id, at: &write.at };
+        migration.add_versions(change).await?;
+        migration.rewrite_all(change).await
+    }
+}
+
+/// The migration of one CRD.
+pub struct Migration<'a> {
+    pub session: &'a Session<'a>,
+    pub deadline: Instant,
+    pub id: &'a ObjectId,
+    pub at: &'a Location,
+}
+
+impl Migration<'_> {
+    /// The first step: the CRD gets its new versions beside the old ones.
+    pub async fn add_versions(&self, change: Change<'_>) -> Result<()> {
         // The live conversion settings stay, since the webhook that runs now has to do the converting.
         let interim = |_: &Value| Some(json!({"spec": {"versions": change.interim_versions()}}));
-        self.client.amend(&write.at, interim).await.context("adding the new versions")?;
+        self.session.client.amend(self.at, interim).await.context("adding the new versions").map(drop)
+    }
 
+    /// The second: every resource is stored at the new version, and the CRD says so.
+    pub async fn rewrite_all(&self, change: Change<'_>) -> Result<()> {
+        let target = change.new.storage_version();
         if let Some(served) = change.old.served().filter(|_| change.old.is_established()) {
             self.await_storage_version(&served, change.new).await?;
             let rewritten = self.rewrite(&served, change).await?;
             if rewritten > 0 {
-                self.session.report.progress(Progress::Migrated(&write.dry_run.object.id, rewritten, target));
+                self.session.report.progress(Progress::Migrated(self.id, rewritten, target));
             }
         }
         let status = json!({"status": {"storedVersions": [target]}});
-        self.client.patch::<Partial>(&write.at.status(), &status).await.context("recording the storage version")?;
+        self.session
+            .client
+            .patch::<Partial>(&self.at.status(), &status)
+            .await
+            .context("recording the storage version")?;
         Ok(())
     }
 
@@ -50,8 +74,8 @@ impl Executor<'_> {
         let (kind, target) = (&served.kind, new.storage_version());
         let expected = BASE64_STANDARD.encode(&Sha256::digest(format!("{}/{target}/{}", kind.group, kind.kind))[..8]);
         let version = new.served().map_or_else(|| served.versions[0].clone(), |served| served.versions[0].clone());
-        while self.client.storage_version_hash(served, &version).await?.as_ref() != Some(&expected) {
-            if Instant::now() > self.deadline.get() {
+        while self.session.client.storage_version_hash(served, &version).await?.as_ref() != Some(&expected) {
+            if Instant::now() > self.deadline {
                 bail!("timed out waiting for the server to store {kind} as {target}");
             }
             sleep(Duration::from_millis(50)).await;
@@ -92,11 +116,12 @@ impl Executor<'_> {
                 as_it_is.set(old_version.is_some() && is_mistyped(resource));
                 (!as_it_is.get()).then(|| patch(resource))
             };
-            self.client.amend(&served.locate(id), moving_entries).await?;
+            self.session.client.amend(&served.locate(id), moving_entries).await?;
             // The server erases all `managedFields`, and so all ownership, if an entry names a version whose types the
             // resource does not fit. So the entries stay as they are until the write that corrects the resource.
             match old_version.filter(|_| as_it_is.get()) {
                 Some(old) => self
+                    .session
                     .client
                     .amend(&served.collection_at(old, &id.namespace).named(&id.name), |_| Some(json!({})))
                     .await
@@ -105,7 +130,7 @@ impl Executor<'_> {
             }
         };
         sleep(PEERS_LAG).await;
-        let resources = self.client.list_meta(&served.collection("")).await.context("listing its resources")?;
+        let resources = self.session.client.list_meta(&served.collection("")).await.context("listing its resources")?;
         let results = concurrently(&resources, async |resource: &Meta| {
             let id = resource.id(&served.kind);
             rewrite_one(&id).await.map_err(|error| anyhow!("{id}: {}", error.cause()))

@@ -39,7 +39,9 @@ use crate::release::ready::{self, Target};
 use crate::release::records::{Exempt, Lock, Records, Summary, Writer};
 use crate::words::with_lines;
 use backup::Backups;
+pub use backup::back_up;
 pub use finalizers::await_absence;
+pub use migrate::Migration;
 use stages::StepState;
 pub use undo::PriorState;
 

@@ -290,20 +290,6 @@ impl<'a> DryRunner<'a, '_> {
         }
     }
 
-    /// A dry run of a replacement. Conflicts are retried, since a controller may update the status at any moment.
-    async fn try_replacing(&self, object: &Object, at: &Location, mut live: Meta) -> Result<Value, ApiError> {
-        let (mut whole, mut attempts) = (object.body.clone(), 0..8);
-        loop {
-            whole["metadata"]["resourceVersion"] = live.resource_version.into();
-            match self.client.replace(at, &whole, Mode::DryRun).await {
-                Err(error) if error.problem() == Problem::Conflict && attempts.next().is_some() => {
-                    live = self.client.meta(at).await?.ok_or(error)?;
-                }
-                outcome => return outcome,
-            }
-        }
-    }
-
     /// Predicts the object after a takeover. A dry run keeps the old tool's fields, but the takeover removes them, so
     /// they must not cause a rejection.
     async fn predict_takeover(
@@ -313,7 +299,7 @@ impl<'a> DryRunner<'a, '_> {
         before: &Value,
         merged: Result<Value, ApiError>,
     ) -> Result<Value, ApiError> {
-        match (merged, self.try_replacing(object, at, Meta::of(before)).await) {
+        match (merged, try_replacing(self.client, object, at, Meta::of(before)).await) {
             (Ok(mut merged), replaced) => {
                 Takeover::new(before, self.intent.owner, object.id.is_crd())
                     .predict(&mut merged, replaced.ok().as_ref());
@@ -321,6 +307,30 @@ impl<'a> DryRunner<'a, '_> {
             }
             (Err(error), Ok(replaced)) if error.is_from_validation() || error.may_be_about_apply() => Ok(replaced),
             (Err(error), _) => Err(error),
+        }
+    }
+}
+
+/// What a rendered CRD would mean for the resources of the live one, whoever owns that. No dry run is sent.
+pub async fn survey_crd<'a>(client: &Client, intent: Intent<'_>, crd: &'a Object) -> Result<DryRun<'a>, ApiError> {
+    let (before, mut found) = (client.get::<Value>(&stored::locate_crd(&crd.id)).await?, None);
+    if let Some(live) = &before {
+        found =
+            Some(stored::survey(client, intent, Change { old: Definition(live), new: Definition(&crd.body) }).await);
+    }
+    Ok(DryRun { before, stored: found, ..DryRun::untried(crd) })
+}
+
+/// A dry run of a replacement. Conflicts are retried, since a controller may update the status at any moment.
+pub async fn try_replacing(client: &Client, object: &Object, at: &Location, mut live: Meta) -> Result<Value, ApiError> {
+    let (mut whole, mut attempts) = (object.body.clone(), 0..8);
+    loop {
+        whole["metadata"]["resourceVersion"] = live.resource_version.into();
+        match client.replace(at, &whole, Mode::DryRun).await {
+            Err(error) if error.problem() == Problem::Conflict && attempts.next().is_some() => {
+                live = client.meta(at).await?.ok_or(error)?;
+            }
+            outcome => return outcome,
         }
     }
 }

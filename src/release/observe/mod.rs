@@ -21,14 +21,14 @@ use crate::release::intent::{Intent, Operation};
 use crate::release::records::StoredInventory;
 pub use contents::{Contained, VolumeClaim, contents, holds_data, is_default, resources};
 pub use dropped::{Dropped, Surplus};
-pub use dry_run::{DryRun, Outcome, content, try_creating};
+pub use dry_run::{DryRun, Outcome, content, survey_crd, try_creating, try_replacing};
 pub use helm::live_release as live_helm_release;
 pub use hooks::HookDryRun;
 pub use kinds::Kinds;
 pub use mounts::{Mounts, stem};
 pub use owner_graph::OwnerGraph;
 pub use rights::missing_rights;
-pub use stored::{InvalidResource, Stored};
+pub use stored::{InvalidResource, Stored, locate_crd};
 
 /// How much is read of the objects that are to be deleted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

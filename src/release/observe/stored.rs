@@ -7,10 +7,10 @@ use std::collections::{BTreeMap, HashMap};
 use serde_json::Value;
 
 use super::Contained;
-use crate::cluster::{ApiError, Client, Problem};
+use crate::cluster::{ApiError, Client, Location, Problem};
 use crate::object::crd::{Change, Fault, Rules, Violation};
 use crate::object::fields;
-use crate::object::manifest::{Meta, Object, ObjectId, Served, text};
+use crate::object::manifest::{Meta, Object, ObjectId, Scope, Served, text};
 use crate::release::intent::Intent;
 
 /// A resource that does not fit the new schema.
@@ -32,6 +32,19 @@ pub struct Stored {
     pub downgraded: BTreeMap<String, Vec<Contained>>,
     /// Whether resources or the CRD's status have to be rewritten before a version can go.
     pub needs_migration: bool,
+}
+
+/// Where a CRD is.
+pub fn locate_crd(id: &ObjectId) -> Location {
+    let kind = id.group_kind();
+    let served = Served {
+        kind,
+        plural: "customresourcedefinitions".into(),
+        scope: Scope::Cluster,
+        versions: vec!["v1".into()],
+        stored: true,
+    };
+    served.locate(id)
 }
 
 pub(super) async fn survey(client: &Client, intent: Intent<'_>, change: Change<'_>) -> Result<Stored, ApiError> {

@@ -7,6 +7,7 @@ mod hooks;
 mod inventories;
 mod notice;
 mod order;
+pub mod outside;
 pub mod recheck;
 mod refusal;
 mod restarts;

@@ -66,6 +66,8 @@ pub enum Reason {
     #[error("{0} was not deleted, since these appeared during the run")]
     FilledDuringRun(ObjectId),
 
+    #[error("{id} would be deleted, with {}", contents(.id, *.resources))]
+    DeletesData { id: ObjectId, resources: Option<usize> },
     #[error("recreating these would delete their claims")]
     RecreateDeletesClaims,
     #[error("scaling {set} down would delete {}", count(*.claims, "claim"))]
@@ -78,6 +80,15 @@ pub enum Reason {
     CascadeUnchecked(String),
     #[error("cannot list the claims that are to be deleted: {0}")]
     ClaimsUnlisted(String),
+}
+
+fn contents(id: &ObjectId, resources: Option<usize>) -> String {
+    match resources {
+        Some(resources) => count(resources, "stored resource"),
+        None if id.is_crd() => "every resource of its kind".into(),
+        None if id.is_namespace() => "all that is in it".into(),
+        None => "its data".into(),
+    }
 }
 
 fn chart(name: &str) -> String {
@@ -125,7 +136,7 @@ impl Refusals {
     }
 
     /// Merges refusals with the same reason. Their details may quote values, so they are redacted.
-    pub(super) fn new(refusals: Vec<Refusal>, redactor: &Redactor) -> Self {
+    pub(crate) fn new(refusals: Vec<Refusal>, redactor: &Redactor) -> Self {
         let mut merged = indexmap::IndexMap::<_, Vec<_>>::new();
         for Refusal { reason, details } in refusals {
             merged.entry(reason).or_default().extend(details.iter().map(|it| redactor.redact(it).into_owned()));

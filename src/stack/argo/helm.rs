@@ -54,7 +54,7 @@ impl Source<'_> {
     }
 
     fn values(&self, package: &Package) -> Result<Given> {
-        let (options, mut given) = (&self.spec["helm"], Given::default());
+        let (options, mut given) = (&self.spec["helm"], self.renderer.sources.given());
         for path in items(&options["valueFiles"]) {
             let files = self.files(text(path), package, options["ignoreMissingValueFiles"] == true)?;
             files.into_iter().try_for_each(|file| given.add_values(file))?;

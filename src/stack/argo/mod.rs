@@ -16,7 +16,6 @@ use super::kustomize::{self, Kustomization};
 use super::release::{Output, Renderer};
 use super::sources::Root;
 use crate::object::manifest::{Document, items, text};
-use crate::package::plugin::git;
 use crate::syntax::yaml;
 
 /// One source of an Application.
@@ -138,7 +137,7 @@ impl<'a> Source<'a> {
         kustomization.append("patches", items(&options["patches"]).iter().cloned());
         let is_kept = |path: &&Value| options["ignoreMissingComponents"] != true || folder.join(text(path)).exists();
         kustomization.append("components", items(&options["components"]).iter().filter(is_kept).cloned());
-        kustomization.build(self.renderer.sources.is_offline)
+        kustomization.build(self.renderer)
     }
 
     /// Replaces the variables of Argo CD's build environment. As there, any other name gives nothing.
@@ -156,7 +155,7 @@ impl<'a> Source<'a> {
 
     fn variable(&self, name: &str) -> Result<String> {
         let commit = |length: usize| match &self.place {
-            Some((root, _)) => Ok(format!("{:.length$}", git::git(root.folder(), &["rev-parse", "HEAD"])?)),
+            Some((root, _)) => Ok(format!("{:.length$}", self.renderer.sources.commit(root)?)),
             None => bail!("${name} is known only to Argo CD"),
         };
         Ok(match name.strip_prefix("ARGOCD_APP_").unwrap_or_default() {

@@ -38,12 +38,12 @@ struct Parameter {
 }
 
 impl Parameters {
-    /// Reads a list of parameters, and the files that they name from `folder` of a repository.
-    pub fn read(list: &Value, root: &Root, folder: &Path) -> Result<Self> {
+    /// Reads a list of parameters, and the files that they name from `folder` of a repository, into `given`.
+    pub fn read(list: &Value, root: &Root, folder: &Path, given: Given) -> Result<Self> {
         let list = Option::<Vec<Parameter>>::deserialize(list)
             .ok()
             .context("the plugin's parameters are not a list of names and values")?;
-        let (mut own, mut ignores_missing) = (Self::default(), false);
+        let (mut own, mut ignores_missing) = (Self { given, ..Self::default() }, false);
         let (mut files, mut patches, mut inline, mut sets) = (Vec::new(), Vec::new(), None, Overrides::default());
         for Parameter { name, string, array, map } in list.into_iter().flatten() {
             match (name.as_str(), string.filter(|text| !text.is_empty()), array, map) {
@@ -89,16 +89,12 @@ impl Source<'_> {
         let (renderer, name) = (self.renderer, text(&self.spec["plugin"]["name"]));
         ensure!(name == "waybill", "it needs the plugin {name:?}, which only Argo CD has");
         let Parameters { release_name, package, allow_prune, given, .. } =
-            Parameters::read(&self.spec["plugin"]["parameters"], root, folder)?;
+            Parameters::read(&self.spec["plugin"]["parameters"], root, folder, renderer.sources.given())?;
         let package = renderer.sources.local_package(&folder.join(package.unwrap_or_default()), Some(root))?;
         let loaded = Loaded { cache: renderer.sources.templates.clone(), ..Loaded::new(package, given) };
         let owner = ReleaseId::new(release_name.as_deref().unwrap_or(self.name()), self.namespace())?;
         let options = offline::Options { is_for_printing: false, ..renderer.options() };
-        let offline::Offline { set, mut warnings, varying } =
-            offline::render(&loaded, &owner, renderer.capabilities.clone(), options)?;
-        output.warnings.append(&mut warnings);
-        output.may_vary |= !varying.is_empty();
-        renderer.keep(loaded, owner, renderer.capabilities.clone(), output);
+        let set = renderer.as_set(loaded, owner, options, output)?;
         let mut objects = gitops::adapt(set, Some(Consumer::Argocd), allow_prune).objects;
         objects.iter_mut().for_each(gitops::restore_generated_name);
         Ok(objects.into_iter().map(|object| Document { source: object.source, body: object.body }).collect())

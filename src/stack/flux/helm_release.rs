@@ -79,7 +79,7 @@ fn from_source<'a>(spec: &'a Value, view: View<'a>) -> Result<Package> {
         in_files(reference, name, view)?
     };
     // These files take the place of the chart's defaults. In a git repository, their paths start at its root.
-    let mut defaults = Given::default();
+    let mut defaults = view.renderer.sources.given();
     for path in items(&spec["valuesFiles"]).iter().map(text) {
         let file = match reference["kind"] == "HelmRepository" {
             true => package.file(path).with_context(|| format!("the chart has no file {path}")),
@@ -104,7 +104,7 @@ fn in_files<'a>(reference: &'a Value, path: &str, view: View<'a>) -> Result<Pack
 }
 
 fn values<'a>(spec: &'a Value, view: View<'a>, output: &mut Output) -> Result<Given> {
-    let mut given = Given::default();
+    let mut given = view.renderer.sources.given();
     let add_own = |given: &mut Given| {
         if let values::Value::Map(own) = spec["values"].clone().into() {
             values::overlay(&mut given.values, *own);
@@ -121,6 +121,10 @@ fn values<'a>(spec: &'a Value, view: View<'a>, output: &mut Output) -> Result<Gi
             content => content.with_context(|| format!("{name} has no key {key}"))?,
         };
         let Some(path) = reference["targetPath"].as_str() else {
+            if given.has_no_key && content.starts_with(crate::package::sops::STAND_IN) {
+                output.warnings.push(format!("the values in {name} are encrypted, and are left out"));
+                continue;
+            }
             given.add_values(File::new(&name, content.into()))?;
             continue;
         };

@@ -106,7 +106,10 @@ impl<'a> View<'a> {
             found => found?.0.clone(),
         };
         let (id, is_encrypted) = (ObjectId::of(&body), body["sops"].is_object());
-        if is_encrypted {
+        let has_stand_ins = is_encrypted && self.renderer.sources.given().has_no_key;
+        if has_stand_ins {
+            sops::stand_in(&mut body);
+        } else if is_encrypted {
             let clear =
                 sops::decrypt_changed(&yaml::to_string(&body)).with_context(|| format!("cannot decrypt {id}"))?;
             body = yaml::read_json("", &clear)
@@ -118,7 +121,11 @@ impl<'a> View<'a> {
         for part in ["data", "stringData"] {
             for (key, value) in body[part].as_object().into_iter().flatten() {
                 let decoded = || String::from_utf8(BASE64_STANDARD.decode(text(value)).ok()?).ok();
-                let clear = if id.is_secret() && part == "data" { decoded() } else { value.as_str().map(String::from) };
+                let clear = if id.is_secret() && part == "data" && !has_stand_ins {
+                    decoded()
+                } else {
+                    value.as_str().map(String::from)
+                };
                 let Some(clear) = clear else { bail!("{id}: the key {key} holds no text") };
                 if is_encrypted {
                     output.decrypted.note(key, &clear);

@@ -38,7 +38,7 @@ pub fn render<'a>(resource: &'a Value, view: View<'a>) -> Result<Output> {
     kustomization.append("components", items(&edits["components"]).iter().filter(is_kept).cloned());
     items(&edits["images"]).iter().for_each(|image| kustomization.set_image(image.clone()));
 
-    let documents = kustomization.build(view.renderer.sources.is_offline)?;
+    let documents = kustomization.build(view.renderer)?;
     let documents = variables
         .apply(documents, &mut output)
         .map_err(|it| crate::package::render::redacted(it, &output.decrypted.redactor()))?;

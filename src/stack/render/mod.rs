@@ -2,6 +2,7 @@
 
 mod resources;
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
@@ -9,13 +10,12 @@ use anyhow::{Result, ensure};
 use super::file::Stack;
 use super::flux::Known;
 use super::kustomize::{self, Kustomization};
-use super::release::{Output, Release, Renderer, Selection, Usage, kind_of};
+use super::release::{Kind, Output, Release, Renderer, Selection, Usage, kind_of};
 use super::sources::Root;
 use crate::object::manifest::{self, Document, Object, ObjectId};
 use crate::package::export::{self, gitops};
 use crate::package::source::File;
 use crate::parallel;
-use crate::release::offline::{self, Offline};
 use crate::syntax::yaml;
 
 /// A release, and what came of it.
@@ -29,12 +29,9 @@ pub fn of_stack(stack: &Stack, selection: &Selection, renderer: &Renderer<'_>) -
     let entries = Vec::from_iter(stack.entries.iter().filter(|entry| selection.has(&entry.release)));
     parallel::try_map_on(renderer.sources.threads(stack.may_fetch()), &entries, |entry| {
         let render = || {
-            let (loaded, capabilities) = (stack.load(entry, renderer.sources)?, renderer.capabilities.clone());
-            let Offline { set, warnings, varying } =
-                offline::render(&loaded, &entry.owner, capabilities.clone(), renderer.options())?;
-            let objects = gitops::adapt(set, None, false).objects;
-            let mut output = Output { objects, warnings, may_vary: !varying.is_empty(), ..Output::default() };
-            renderer.keep(loaded, entry.owner.clone(), capabilities, &mut output);
+            let (loaded, mut output) = (stack.load(entry, renderer.sources)?, Output::default());
+            let set = renderer.as_set(loaded, entry.owner.clone(), renderer.options(), &mut output)?;
+            output.objects = gitops::adapt(set, None, false).objects;
             Ok(finished(output, renderer, |_| false))
         };
         Ok(Rendered { release: entry.release.clone(), outcome: render() })
@@ -44,11 +41,34 @@ pub fn of_stack(stack: &Stack, selection: &Selection, renderer: &Renderer<'_>) -
 /// The chosen releases that the manifests at `path` lead to, sorted by namespace and name.
 pub fn of_manifests(path: &Path, selection: &Selection, renderer: &Renderer<'_>) -> Result<Vec<Rendered>> {
     let mut documents = if path.is_dir() { read_folder(path, renderer)? } else { read_file(&File::read(path)?)? };
-    documents.retain(|it| it.body["kind"] == "List" || it.body["metadata"]["name"].is_string());
+    let is_object = |body: &serde_json::Value| body["kind"].is_string() && body["metadata"]["name"].is_string();
+    documents.retain(|it| it.body["kind"] == "List" || is_object(&it.body));
     let objects = manifest::place(documents, "")?;
+    if renderer.usage == Usage::Comparing {
+        return Ok(with_own(resources::render(&objects, selection, renderer)?, objects, path, selection));
+    }
     let has_releases = objects.iter().any(|object| kind_of(&object.id).is_some());
     ensure!(has_releases, "{} holds no stack file, and no resources of Argo CD or Flux", path.display());
     resources::render(&objects, selection, renderer)
+}
+
+/// Adds a release for those of the `objects` at `path` that no other gives.
+fn with_own(
+    mut rendered: Vec<Rendered>,
+    mut objects: Vec<Object>,
+    path: &Path,
+    selection: &Selection,
+) -> Vec<Rendered> {
+    let given =
+        HashSet::<_>::from_iter(rendered.iter().flat_map(|it| &it.outcome).flat_map(|it| &it.objects).map(|it| &it.id));
+    objects.retain(|object| !given.contains(&object.id));
+    let (name, (namespace, cluster, labels)) =
+        (path.file_name().unwrap_or_default().to_string_lossy().into(), Default::default());
+    let release = Release { kind: Kind::Manifests, name, namespace, cluster, labels };
+    if selection.has(&release) {
+        rendered.push(Rendered { release, outcome: Ok(Output { objects, ..Output::default() }) });
+    }
+    rendered
 }
 
 /// Turns the objects into text if that is all they are for, on the thread that has just made them.
@@ -69,7 +89,7 @@ fn read_file(file: &File) -> Result<Vec<Document>> {
 fn read_folder(path: &Path, renderer: &Renderer<'_>) -> Result<Vec<Document>> {
     let (own, checkout) = (Root::new(path)?, renderer.sources.checkout()?);
     let (folder, root) = (own.folder(), if own.folder().starts_with(checkout.folder()) { &checkout } else { &own });
-    let build = |folder: &Path| Kustomization::of(root, folder)?.build(renderer.sources.is_offline);
+    let build = |folder: &Path| Kustomization::of(root, folder)?.build(renderer);
     if kustomize::file_in(folder).is_some() {
         return build(folder);
     }
@@ -85,18 +105,20 @@ fn read_folder(path: &Path, renderer: &Renderer<'_>) -> Result<Vec<Document>> {
                 [".yaml", ".yml", ".json"].iter().any(|end| path.ends_with(end))
             }
     });
+    let wants_all = renderer.usage == Usage::Comparing;
     let read = parallel::try_map_on(parallel::cores(), &entries, |(path, is_folder)| {
         if *is_folder {
             return build(&folder.join(path));
         }
         let file = root.read(&folder.join(path))?;
         let may_matter = ["argoproj.io", "fluxcd.io", "ConfigMap", "Secret"]
-            .iter()
+            .into_iter()
+            .chain(wants_all.then_some("apiVersion"))
             .any(|word| file.text().is_ok_and(|it| it.contains(word)));
         if may_matter { read_file(&file) } else { Ok(Vec::new()) }
     })?;
     let matters = |it: &Document| {
         kind_of(&ObjectId::of(&it.body)).is_some() || Known::wants(&ObjectId::of(&it.body)) || it.body["kind"] == "List"
     };
-    Ok(read.into_iter().flatten().filter(matters).collect())
+    Ok(read.into_iter().flatten().filter(|it| wants_all || matters(it)).collect())
 }

@@ -81,7 +81,7 @@ impl Tree {
                 Kind::ApplicationSet => argo::set::render(resource, renderer.sources),
                 Kind::Kustomization => flux::render_kustomization(resource, view),
                 Kind::HelmRelease => flux::render_helm_release(resource, view),
-                Kind::Application | Kind::Release => argo::render(resource, renderer),
+                Kind::Application | Kind::Release | Kind::Manifests => argo::render(resource, renderer),
             };
             let output =
                 output.map(|it| finished(it, renderer, |id| kind_of(id).is_some() || has_flux && Known::wants(id)));

@@ -66,7 +66,8 @@ impl Sources {
         };
         let unpinned = address.split("@sha256:").next().unwrap_or_default();
         if let Some(folder) = self.stand_in(unpinned).map(Path::to_owned).or_else(in_repository) {
-            let package = self.with_dependencies(&folder, None, depth + 1)?;
+            let (folder, root) = self.locate(Path::new(""), &folder)?;
+            let package = self.with_dependencies(&folder, root.as_ref(), depth + 1)?;
             let is_it = self.stand_in(unpinned).is_some() || package.name() == chart;
             ensure!(is_it, "{} stands for {repository}, but has no chart {chart}", folder.display());
             return Ok(package);

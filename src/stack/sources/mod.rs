@@ -2,10 +2,11 @@
 
 mod charts;
 mod root;
+mod side;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use anyhow::{Context, Result, anyhow, ensure};
 pub use root::{Root, glob, split_at_wildcard};
@@ -17,6 +18,7 @@ use crate::package::remote::{self, Access, Settings};
 use crate::package::render::TemplateCache;
 
 /// Gets each repository and chart once, for any number of threads.
+#[derive(Clone)]
 pub struct Sources {
     /// Local folders that stand for URLs.
     stand_ins: Vec<(String, PathBuf)>,
@@ -24,12 +26,14 @@ pub struct Sources {
     access: Access,
     pub settings: Settings,
     pub templates: TemplateCache,
-    checkout: LazyLock<Checkout>,
-    roots: Once<Root>,
-    packages: Once<Package>,
+    checkout: OnceLock<Checkout>,
+    clones: Arc<Once<Root>>,
+    packages: Arc<Once<Package>>,
+    side: Option<side::Side>,
 }
 
 /// The git work tree of the current folder, or else that folder, and the URLs of its remotes.
+#[derive(Clone)]
 struct Checkout {
     folder: PathBuf,
     remotes: Vec<String>,
@@ -56,9 +60,10 @@ impl Sources {
             access,
             settings,
             templates: TemplateCache::default(),
-            checkout: LazyLock::new(Checkout::find),
-            roots: Once(Mutex::default()),
-            packages: Once(Mutex::default()),
+            checkout: OnceLock::new(),
+            clones: Once(Mutex::default()).into(),
+            packages: Once(Mutex::default()).into(),
+            side: None,
         }
     }
 
@@ -67,8 +72,12 @@ impl Sources {
         if may_fetch && !self.is_offline { crate::parallel::cores().max(8) } else { crate::parallel::cores() }
     }
 
+    fn own(&self) -> &Checkout {
+        self.checkout.get_or_init(Checkout::find)
+    }
+
     pub fn checkout(&self) -> Result<Root> {
-        Root::new(&self.checkout.folder)
+        Root::new(&self.own().folder)
     }
 
     /// The local folder that stands for a URL or a name.
@@ -79,17 +88,17 @@ impl Sources {
 
     /// Whether a repository is read from this machine.
     pub fn is_local(&self, url: &str) -> bool {
-        self.stand_in(url).is_some() || self.checkout.remotes.contains(&plain(url))
+        self.stand_in(url).is_some() || self.own().remotes.contains(&plain(url))
     }
 
     /// A git repository. A local one is read as it is, whatever the `revision`.
     pub fn repository(&self, url: &str, revision: &str) -> Result<Root> {
         let key = format!("git {} {revision}", plain(url));
-        self.roots.get(key.clone(), || match self.stand_in(url) {
+        match self.stand_in(url) {
             Some(folder) => Root::new(folder),
             None if self.is_local(url) => self.checkout(),
-            None => self.cloned(url, revision, &key),
-        })
+            None => self.clones.get(key.clone(), || self.cloned(url, revision, &key)),
+        }
     }
 
     fn cloned(&self, url: &str, revision: &str, key: &str) -> Result<Root> {

@@ -40,6 +40,7 @@ mod patches;
 mod preflight;
 mod prune;
 mod races;
+mod review;
 mod revisions;
 mod rights;
 mod rollout;

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::*;
 use crate::support::fixtures::*;
 
-fn application(name: &str, source: Value) -> Value {
+pub fn application(name: &str, source: Value) -> Value {
     object("argoproj.io/v1alpha1", "Application", name)
         .in_namespace("argocd")
         .with("spec.destination", json!({"server": "https://kubernetes.default.svc", "namespace": "apps"}))

@@ -5,13 +5,13 @@ use serde_json::{Value, json};
 use super::*;
 use crate::support::fixtures::*;
 
-fn kustomization(name: &str, path: &str) -> Value {
+pub fn kustomization(name: &str, path: &str) -> Value {
     object("kustomize.toolkit.fluxcd.io/v1", "Kustomization", name)
         .in_namespace("flux-system")
         .with("spec", json!({"path": path, "sourceRef": {"kind": "GitRepository", "name": "flux-system"}}))
 }
 
-fn helm_release(name: &str) -> Value {
+pub fn helm_release(name: &str) -> Value {
     let source = json!({"kind": "GitRepository", "name": "flux-system", "namespace": "flux-system"});
     object("helm.toolkit.fluxcd.io/v2", "HelmRelease", name)
         .in_namespace("apps")

@@ -3,6 +3,7 @@
 mod argo;
 mod file;
 mod flux;
+mod review;
 
 use serde_json::Value;
 use waybill::internals::yaml;
@@ -27,10 +28,14 @@ fn checkout() -> Sandbox {
 }
 
 fn stack(sandbox: &Sandbox, words: &str) -> Command {
+    with_kustomize(sandbox.waybill(&format!("stack {words} --offline")))
+}
+
+fn with_kustomize(command: Command) -> Command {
     let tools = installed("kustomize").parent().unwrap().to_owned();
     let path = std::env::var_os("PATH").unwrap();
     let path = std::env::join_paths([tools].into_iter().chain(std::env::split_paths(&path))).unwrap();
-    sandbox.waybill(&format!("stack {words} --offline")).env("PATH", path)
+    command.env("PATH", path)
 }
 
 fn objects(text: &str) -> Vec<Value> {

@@ -81,6 +81,16 @@ impl Sandbox {
         self.command(env!("CARGO_BIN_EXE_waybill")).args(words.split_whitespace())
     }
 
+    /// Commits all files, to a new git repository if there is none.
+    pub fn commit(&self) -> &Self {
+        for words in
+            ["init -q", "add -A", "-c user.name=test -c user.email=test@example.test commit -q --allow-empty -m test"]
+        {
+            self.command("git").args(words.split(' ')).succeeds();
+        }
+        self
+    }
+
     /// The real Helm.
     pub fn helm(&self, words: &str) -> Command {
         self.command(installed("helm")).args(words.split_whitespace())

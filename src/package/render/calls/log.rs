@@ -93,6 +93,9 @@ impl<'a> Log<'a> {
         if let Some(seed) = self.generator.replay.as_ref().and_then(|replay| replay.seed(call)) {
             return sprig::seeded(seed, || function.call(args));
         }
+        if self.generator.is_constant {
+            return sprig::seeded([0; 32], || self.compute(call, function, args));
+        }
         if let Some((earlier, value)) = self.generator.fresh.borrow().get(&call.position.key)
             && fingerprint_of(earlier) == arguments
         {
@@ -112,9 +115,11 @@ impl<'a> Log<'a> {
     }
 
     fn compute(&self, call: &Call, function: Function, args: Args) -> Result<Value> {
-        let fake = || Value::from(format!("fake-{:032x}", fastrand::u128(..)));
-        let has_fake_keys = self.generator.has_fake_keys;
+        let Generator { has_fake_keys, is_constant, .. } = *self.generator;
+        let number = || if is_constant { call.arguments_fingerprint().into() } else { fastrand::u128(..) };
+        let fake = || Value::from(format!("fake-{:032x}", number()));
         match call.function.as_str() {
+            "now" if is_constant => run("toDate", &["2006-01-02".into(), "2030-01-01".into()]),
             "now" if self.generator.is_later => run("dateModify", &[LATER.into(), function.call(args)?]),
             "genPrivateKey" | "bcrypt" | "htpasswd" if has_fake_keys => Ok(fake()),
             _ if has_fake_keys && call.nature() == Nature::Certificate => {

@@ -112,9 +112,15 @@ pub struct Generator {
     /// Keys and password hashes are slow to make, and a comparison does not need real ones.
     has_fake_keys: bool,
     is_later: bool,
+    is_constant: bool,
 }
 
 impl Generator {
+    /// For renders that are only compared or checked: equal calls give equal results, in any process.
+    pub fn constant(has_fake_keys: bool) -> Self {
+        Self { has_fake_keys, is_constant: true, ..Self::default() }
+    }
+
     /// The generator of another run with the same seeds, over a year later.
     pub fn later(&self, has_fake_keys: bool) -> Self {
         Self { replay: self.replay.clone(), has_fake_keys, is_later: true, ..Self::default() }

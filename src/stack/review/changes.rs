@@ -1,0 +1,89 @@
+//! Matches the objects of the two sides.
+
+use std::collections::{HashMap, HashSet};
+
+use indexmap::IndexMap;
+
+use crate::object::manifest::{ARGO_HOOK, HOOK_ANNOTATION, Object, ObjectId};
+use crate::stack::release::{Output, Release};
+use crate::stack::render::Rendered;
+
+/// An object that differs between the sides, or in its release.
+pub struct Change<'a> {
+    pub release: &'a Release,
+    /// The release that had it, if that is another.
+    pub from: Option<&'a Release>,
+    pub id: &'a ObjectId,
+    pub before: Option<&'a Object>,
+    pub after: Option<&'a Object>,
+}
+
+/// The releases of one side.
+pub struct Side<'a> {
+    pub all: &'a [Rendered],
+    by_name: HashMap<(String, &'a str), &'a Rendered>,
+    /// By cluster.
+    pub objects: HashMap<(&'a str, &'a ObjectId), &'a Object>,
+}
+
+impl<'a> Side<'a> {
+    pub fn new(all: &'a [Rendered]) -> Self {
+        let by_name = all.iter().map(|it| ((it.release.to_string(), &*it.release.cluster), it)).collect();
+        let mut side = Self { all, by_name, objects: HashMap::new() };
+        side.objects = side
+            .outputs()
+            .flat_map(|(release, output)| output.objects.iter().map(|it| ((&*release.cluster, &it.id), it)))
+            .collect();
+        side
+    }
+
+    pub fn find(&self, release: &'a Release) -> Option<&'a Rendered> {
+        self.by_name.get(&(release.to_string(), &*release.cluster)).copied()
+    }
+
+    pub fn outputs(&self) -> impl Iterator<Item = (&'a Release, &'a Output)> + use<'a> {
+        self.all.iter().filter_map(|it| Some((&it.release, it.outcome.as_ref().ok()?)))
+    }
+}
+
+/// The annotation that makes an object a hook.
+pub fn hook(object: &Object) -> Option<&str> {
+    object.annotation(HOOK_ANNOTATION).or(object.annotation(ARGO_HOOK))
+}
+
+pub fn find<'a>(base: &Side<'a>, head: &Side<'a>) -> Vec<Change<'a>> {
+    let objects =
+        |side: &Side<'a>, release| side.find(release).and_then(|it| it.outcome.as_ref().ok()).map(|it| &it.objects[..]);
+    // A release that broke may be the one that leads to those that are missing.
+    let has_broken = head.all.iter().any(|it| it.outcome.is_err() && objects(base, &it.release).is_some());
+    let gone = base.outputs().filter(|(release, _)| !has_broken && head.find(release).is_none());
+    let mut changes = Vec::new();
+    for (release, _) in head.outputs().chain(gone) {
+        let (old, new) = (objects(base, release).unwrap_or_default(), objects(head, release).unwrap_or_default());
+        if old.iter().map(|it| &it.body).eq(new.iter().map(|it| &it.body)) {
+            continue;
+        }
+        let mut old = IndexMap::<_, _>::from_iter(old.iter().map(|it| ((&it.id, hook(it)), it)));
+        let mut add = |id, before, after| changes.push(Change { release, from: None, id, before, after });
+        for after in new {
+            let before = old.swap_remove(&(&after.id, hook(after)));
+            if before.is_none_or(|before| before.body != after.body) {
+                add(&after.id, before, Some(after));
+            }
+        }
+        old.into_values().for_each(|before| add(&before.id, Some(before), None));
+    }
+
+    let key = |change: &Change<'a>| (&*change.release.cluster, change.id);
+    let deleted = changes.iter().enumerate().filter(|(_, it)| it.after.is_none());
+    let mut deleted = HashMap::<_, _>::from_iter(deleted.map(|(index, it)| (key(it), (index, it.release, it.before))));
+    let mut moved = HashSet::new();
+    for change in changes.iter_mut().filter(|it| it.before.is_none()) {
+        if let Some((index, from, before)) = deleted.remove(&key(change)) {
+            (change.from, change.before) =
+                (Some(from).filter(|it| it.to_string() != change.release.to_string()), before);
+            moved.insert(index);
+        }
+    }
+    changes.into_iter().enumerate().filter(|(index, _)| !moved.contains(index)).map(|(_, it)| it).collect()
+}
