@@ -26,14 +26,18 @@ def run(repository: Path, root: Path, commits: int, tools: dict[str, Path]) -> i
         origin = _output("git", "-C", repository, "remote", "get-url", "origin").strip()
         _output("git", "-C", clone, "remote", "set-url", "origin", origin)
         before = None
-        for commit in _output("git", "-C", clone, "rev-list", "--first-parent", "--reverse", f"-{commits + 1}", "HEAD").split():
+        for commit in _output(
+            "git", "-C", clone, "rev-list", "--first-parent", "--reverse", f"-{commits + 1}", "HEAD"
+        ).split():
             _output("git", "-C", clone, "checkout", "--detach", commit)
             helm = _time_helm(clone, root, tools)
             if before is not None:
                 review = [tools["waybill"], "review", root, "--base", "HEAD^", "--offline", *KUBE]
                 own = statistics.median(_time([review], clone) for _ in range(3))
                 ratios.append((before + helm) / own)
-                print(f"{commit:.10} {(before + helm) * 1000:7.0f} ms {own * 1000:6.1f} ms {ratios[-1]:6.1f}x", flush=True)
+                print(
+                    f"{commit:.10} {(before + helm) * 1000:7.0f} ms {own * 1000:6.1f} ms {ratios[-1]:6.1f}x", flush=True
+                )
             before = helm
     print(f"\nmedian {statistics.median(ratios):.1f}x faster, worst {min(ratios):.1f}x")
     return 0
@@ -68,7 +72,10 @@ def _arguments(application: dict[str, Any], chart: Path, inline: Path) -> list[P
     files = [*(chart / file for file in options.get("valueFiles") or []), inline]
     words = [f"--values={file}" for file in files if file.exists()]
     words += [f"--set={entry['name']}={entry.get('value', '')}" for entry in options.get("parameters") or []]
-    name, namespace = options.get("releaseName") or application["metadata"]["name"], spec["destination"].get("namespace")
+    name, namespace = (
+        options.get("releaseName") or application["metadata"]["name"],
+        spec["destination"].get("namespace"),
+    )
     return ["template", name, chart, f"--namespace={namespace or 'default'}", "--include-crds", *KUBE, *words]
 
 

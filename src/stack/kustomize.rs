@@ -128,7 +128,11 @@ fn run(folder: &Path) -> Result<String> {
         output => output,
     };
     let output = output.context("cannot run the program kustomize, nor kubectl")?;
-    let said = String::from_utf8_lossy(&output.stderr);
+    // The folder may be a temporary one. A bad literal is quoted with all others, and those may be a Secret's.
+    let said = String::from_utf8_lossy(&output.stderr).replace(&*folder.to_string_lossy(), ".");
+    let said = said
+        .split_once("literal sources")
+        .map_or(said.clone(), |(start, _)| format!("{start}a literal is not KEY=VALUE, or repeats a key"));
     if said.contains("kustomization.yaml is empty") && !said.contains("accumulating") {
         return Ok(String::new());
     }

@@ -359,3 +359,12 @@ fn render_prints_only_the_hooks_of_an_install_or_upgrade() {
     rendered.never_says("name: test").never_says("pre-delete").never_says("post-rollback");
     sandbox.waybill("render r top --no-hooks").succeeds().never_says("helm.sh/hook");
 }
+
+#[test]
+fn packing_under_a_new_version_keeps_the_spelling_of_numbers() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("c/Chart.yaml", "{apiVersion: v2, name: c, version: 1.0.0, appVersion: 1.10, annotations: {api: 2.0}}");
+    sandbox.waybill("package c --version 2.0.0").succeeds();
+    sandbox.helm("show chart c-2.0.0.tgz").succeeds().stdout_has("appVersion: \"1.10\"").stdout_has("api: \"2.0\"");
+}

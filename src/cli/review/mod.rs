@@ -4,6 +4,7 @@ mod markdown;
 mod report;
 mod text;
 
+use std::collections::HashSet;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
@@ -18,6 +19,7 @@ use crate::parallel;
 use crate::release::intent::Policy;
 use crate::stack::memo::Memo;
 use crate::stack::release::{Renderer, Usage};
+use crate::stack::render::Rendered;
 use crate::stack::review::{self, Base};
 use report::Report;
 
@@ -132,23 +134,37 @@ impl Review {
             .map_err(|it| anyhow::anyhow!(base.as_in_work_tree(&format!("{it:#}"))))
             .with_context(|| format!("at {}", self.base))?;
         anyhow::ensure!(head.is_some() || old.is_some(), "neither side has anything to render at that path");
-        let (old, head) = (old.unwrap_or_default(), head.unwrap_or_default());
+        let (mut old, mut head, selection) =
+            (old.unwrap_or_default(), head.unwrap_or_default(), self.input.selection());
+        // A release that either side chooses counts on both, or a new label would read as a deletion.
+        let chosen = HashSet::<_>::from_iter(
+            old.iter().chain(&head).filter(|it| selection.has(&it.release)).map(|it| it.release.to_string()),
+        );
+        anyhow::ensure!(!chosen.is_empty() || selection.0.is_empty(), "no release matches the selector");
+        [&mut old, &mut head].into_iter().for_each(|side| side.retain(|it| chosen.contains(&it.release.to_string())));
 
-        let (policy, crds) = (self.accepting.policy(), self.checking.crds(&capabilities)?);
-        let review = review::Review::new(&old, &head, &policy)?;
-        let ask = async |client: &_| review.ask(client, self.destination.as_deref().unwrap_or_default()).await;
-        let answers = if self.live { connection.with_client(ask)? } else { Vec::new() };
-        let findings = review.findings(&self.checking.target(&self.cluster, &capabilities, &crds)?, &base, answers)?;
-        let report = Report::new(&review, findings, &base.commit, head.len());
+        let report = std::thread::scope(|scope| {
+            parallel::spawn(scope, || base.clear())?;
+            self.report(connection, &base, &old, &head)
+        })?;
         match self.output {
             Layout::Text => Format::Text.print(&report, || text::of(&report)),
             Layout::Json => Format::Json.print(&report, String::new),
             Layout::Markdown => output::print(&markdown::of(&report)),
         }?;
-        let code = if report.has_errors() { 1 } else { 2 * u8::from(self.exit_code && !report.changes.is_empty()) };
+        let code = if report.has_errors() { 1 } else { 2 * u8::from(self.exit_code && report.has_changes()) };
         // The process ends here, and freeing large trees takes as long as comparing them.
-        std::mem::forget(review);
         std::mem::forget((old, head, memo, base_sources, sources));
         Ok(code.into())
+    }
+
+    fn report(&self, connection: &Connection, base: &Base, old: &[Rendered], head: &[Rendered]) -> Result<Report> {
+        let capabilities = self.cluster.capabilities()?;
+        let (policy, crds) = (self.accepting.policy(), self.checking.crds(&capabilities)?);
+        let review = review::Review::new(old, head, &policy)?;
+        let ask = async |client: &_| review.ask(client, self.destination.as_deref().unwrap_or_default()).await;
+        let answers = if self.live { connection.with_client(ask)? } else { Vec::new() };
+        let findings = review.findings(&self.checking.target(&self.cluster, &capabilities, &crds)?, base, answers)?;
+        Ok(Report::new(&review, findings, &base.commit, head.len()))
     }
 }

@@ -47,6 +47,11 @@ impl Report {
         self.findings.iter().any(|it| it.severity == Severity::Error)
     }
 
+    /// A warning counts too, since it may be about a release whose objects are not known.
+    pub fn has_changes(&self) -> bool {
+        !self.changes.is_empty() || self.findings.iter().any(|it| it.severity == Severity::Warning)
+    }
+
     /// The counts. It holds no text of a chart or a cluster.
     pub fn headline(&self) -> String {
         let actions = [Action::Created, Action::Changed, Action::Deleted, Action::Moved];

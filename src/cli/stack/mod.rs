@@ -96,7 +96,7 @@ enum Found {
 }
 
 impl Input {
-    fn selection(&self) -> Selection {
+    pub fn selection(&self) -> Selection {
         Selection(self.selector.clone())
     }
 

@@ -14,7 +14,7 @@ use crate::cli::offline::Offline;
 use crate::cli::output::{self, Format};
 use crate::package::export::folder::{self, Folder};
 use crate::parallel;
-use crate::stack::release::{Output, Release, Renderer, Usage};
+use crate::stack::release::{Output, Release, Renderer, Selection, Usage};
 use crate::stack::render::{self, Rendered};
 use crate::words::{count, some_of};
 
@@ -54,24 +54,28 @@ pub(super) struct Lint {
 
 impl Input {
     /// The stack's name and its releases.
-    fn render(&self, connection: &Connection, renderer: &Renderer<'_>) -> Result<(String, Vec<Rendered>)> {
+    fn render(
+        &self,
+        connection: &Connection,
+        selection: &Selection,
+        renderer: &Renderer<'_>,
+    ) -> Result<(String, Vec<Rendered>)> {
         let (name, rendered) = match self.read(connection, renderer.sources)? {
-            Found::Stack(stack) => (stack.id.name().into(), render::of_stack(&stack, &self.selection(), renderer)?),
+            Found::Stack(stack) => (stack.id.name().into(), render::of_stack(&stack, selection, renderer)?),
             Found::Manifests(path) => {
                 let name = path.canonicalize()?.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-                (name, render::of_manifests(&path, &self.selection(), renderer)?)
+                (name, render::of_manifests(&path, selection, renderer)?)
             }
         };
-        let is_fine = !rendered.is_empty() || self.selector.is_empty() || renderer.usage == Usage::Comparing;
-        ensure!(is_fine, "no release matches the selector");
+        ensure!(!rendered.is_empty() || selection.0.is_empty(), "no release matches the selector");
         Ok((name, rendered))
     }
 
-    /// The releases of one side of a review, unless it lacks the path.
+    /// All releases of one side of a review, unless it lacks the path.
     pub fn render_side(&self, connection: &Connection, renderer: &Renderer<'_>) -> Result<Option<Vec<Rendered>>> {
         let paths = self.path.as_deref().map_or(super::FILE_NAMES.map(Path::new).to_vec(), |path| vec![path]);
         let exists = paths.iter().any(|path| renderer.sources.on_this_side(path).exists());
-        exists.then(|| Ok(self.render(connection, renderer)?.1)).transpose()
+        exists.then(|| Ok(self.render(connection, &Selection::default(), renderer)?.1)).transpose()
     }
 }
 
@@ -86,7 +90,7 @@ impl Render {
             usage,
             memo: None,
         };
-        let (stack, rendered) = self.input.render(connection, &renderer)?;
+        let (stack, rendered) = self.input.render(connection, &self.input.selection(), &renderer)?;
         let (total, selection, mut done, mut failed) = (rendered.len(), self.input.selection(), Vec::new(), 0);
         for Rendered { release, outcome } in rendered {
             match outcome {
@@ -174,7 +178,7 @@ impl Lint {
             usage: Usage::Linting,
             memo: None,
         };
-        let (_, rendered) = self.input.render(connection, &renderer)?;
+        let (_, rendered) = self.input.render(connection, &self.input.selection(), &renderer)?;
         let found = crate::stack::lint::check(rendered, &self.checking.target(&self.cluster, &capabilities, &crds)?)?;
         let reports =
             found.into_iter().map(|(release, findings)| Report::new(release.to_string(), findings, self.strict));

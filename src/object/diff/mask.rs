@@ -13,7 +13,7 @@ pub fn conceal(id: &ObjectId, before: &mut Option<Value>, after: &mut Option<Val
     // An annotation of a Secret may be a copy of it (kubectl's, kapp's), with values that we do not know.
     let is_copy = |key: &str, value: &str| key == LAST_APPLIED || value.starts_with('{');
     let hide = |path: &[&str], value: &str| match path {
-        ["data" | "stringData", _] if id.is_secret() => HIDDEN.to_owned(),
+        ["data" | "stringData", ..] if id.is_secret() => HIDDEN.to_owned(),
         ["metadata", "annotations", key] if id.is_secret() && is_copy(key, value) => HIDDEN.to_owned(),
         _ => redactor.redact(value).into_owned(),
     };

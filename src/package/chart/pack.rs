@@ -67,7 +67,21 @@ impl Versions {
         for (key, version) in [("version", &self.chart), ("appVersion", &self.app)] {
             fields.extend(version.iter().map(|version| (key.into(), Value::String(version.into()))));
         }
+        fields.values_mut().for_each(keep_spelling);
         Ok(yaml::to_string(&Value::from(fields).to_json()))
+    }
+}
+
+/// Turns a number into text if writing it anew would change it, as from `1.10` to `1.1`.
+fn keep_spelling(value: &mut Value) {
+    let written = matches!(value, Value::Number(..)).then(|| value.to_json().to_string());
+    match value {
+        Value::Number(_, spelling) if written.is_some_and(|it| *spelling != it) => {
+            *value = Value::String(spelling.clone())
+        }
+        Value::List(items) => items.iter_mut().for_each(keep_spelling),
+        Value::Map(fields) => fields.values_mut().for_each(keep_spelling),
+        _ => {}
     }
 }
 

@@ -167,6 +167,10 @@ impl<'a> Seat<'a> {
             !holds_prunes || self.own.role == Role::Apply,
             Skipped("a release that did not render may want its objects".into())
         );
+        if let Some(heir) = place.leaving.values().find(|heir| members[**heir].role == Role::Bystander) {
+            let problem = format!("it hands objects to {}, which was not chosen", members[*heir].listed.key());
+            ensure!(self.own.role != Role::Uninstall, problem);
+        }
         let owners =
             |(id, other): (&crate::object::manifest::ObjectId, &usize)| (id.clone(), members[*other].owner.clone());
         let (arriving, leaving) =

@@ -39,7 +39,7 @@ pub fn render<'a>(resource: &'a Value, view: View<'a>) -> Result<Output> {
     Ok(output)
 }
 
-fn release_name(resource: &Value) -> String {
+pub fn release_name(resource: &Value) -> String {
     let (spec, own) = (&resource["spec"], text(&resource["metadata"]["name"]));
     let name = match (spec["releaseName"].as_str(), spec["targetNamespace"].as_str()) {
         (Some(name), _) => name.into(),

@@ -6,7 +6,7 @@ mod known;
 mod kustomization;
 mod substitute;
 
-pub use helm_release::render as render_helm_release;
+pub use helm_release::{release_name, render as render_helm_release};
 pub use known::{Known, Missing, View};
 pub use kustomization::render as render_kustomization;
 use serde_json::Value;

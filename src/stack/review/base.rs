@@ -9,11 +9,11 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 use crate::package::sops;
-use crate::process;
+use crate::{parallel, process};
 
 /// The base revision.
 pub struct Base {
-    _scratch: tempfile::TempDir,
+    scratch: tempfile::TempDir,
     work_tree: PathBuf,
     pub folder: PathBuf,
     pub commit: String,
@@ -36,7 +36,17 @@ impl Base {
         // A folder of manifests gives its name to their release.
         let folder = scratch.path().canonicalize()?.join(work_tree.file_name().unwrap_or("base".as_ref()));
         let encrypted = export(work_tree, &commit, &folder).with_context(|| format!("cannot read {revision}"))?;
-        Ok(Self { _scratch: scratch, work_tree: work_tree.into(), folder, commit, encrypted })
+        Ok(Self { scratch, work_tree: work_tree.into(), folder, commit, encrypted })
+    }
+
+    /// Removes its files. That takes about as long as comparing the sides, so it can run beside it.
+    pub fn clear(&self) {
+        let folders = fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|entry| entry.path());
+        let inner =
+            folders.filter(|it| !it.is_symlink()).flat_map(|it| fs::read_dir(it).into_iter().flatten().flatten());
+        let inner = Vec::from_iter(inner.map(|entry| entry.path()));
+        let _ = parallel::try_map_on(parallel::cores(), &inner, |path| Ok(fs::remove_dir_all(path).is_ok()));
+        let _ = fs::remove_dir_all(self.scratch.path());
     }
 
     /// A message with the paths that the work tree has.
@@ -74,6 +84,12 @@ fn export(work_tree: &Path, commit: &str, target: &Path) -> Result<Vec<String>> 
             ),
         }
     }
+    let charts = listed.split('\0').filter_map(|entry| entry.split_once('\t')?.1.strip_suffix("Chart.yaml"));
+    for chart in
+        charts.filter(|chart| !["Chart.yaml", "Chart.lock"].iter().any(|it| changed.contains(&*format!("{chart}{it}"))))
+    {
+        copy_dependencies(work_tree, target, chart, &changed)?;
+    }
     // Links come last, so that nothing is written through one.
     wanted.sort_unstable();
     let objects = String::from_iter(wanted.iter().flat_map(|(.., object)| [*object, "\n"]));
@@ -95,6 +111,22 @@ fn export(work_tree: &Path, commit: &str, target: &Path) -> Result<Vec<String>> 
         }
     }
     Ok(encrypted)
+}
+
+/// Lends the base the archives that were downloaded for a chart, which git does not track. One that was built from a
+/// `file://` dependency has the work tree's content, so a chart with such a dependency gets none.
+fn copy_dependencies(work_tree: &Path, target: &Path, chart: &str, changed: &HashSet<&str>) -> Result<()> {
+    let entries = fs::read_dir(work_tree.join(chart).join("charts")).into_iter().flatten().flatten();
+    for entry in entries.filter(|it| it.file_type().is_ok_and(|it| it.is_file())) {
+        let name = format!("{chart}charts/{}", entry.file_name().to_string_lossy());
+        let is_downloaded =
+            || fs::read_to_string(target.join(chart).join("Chart.yaml")).is_ok_and(|it| !it.contains("file://"));
+        if name.ends_with(".tgz") && !changed.contains(&*name) && !target.join(&name).exists() && is_downloaded() {
+            fs::create_dir_all(target.join(chart).join("charts"))?;
+            fs::copy(entry.path(), target.join(name))?;
+        }
+    }
+    Ok(())
 }
 
 #[cfg(unix)]

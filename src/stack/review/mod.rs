@@ -4,6 +4,7 @@ mod base;
 mod changes;
 mod guards;
 mod live;
+mod removals;
 mod shown;
 
 use std::collections::HashSet;
@@ -22,6 +23,7 @@ use crate::cluster::Client;
 use crate::object::crd::Definition;
 use crate::object::manifest::{ReleaseId, text};
 use crate::package::lint::{Finding, Severity, Target};
+use crate::package::values;
 use crate::parallel;
 use crate::release::intent::{Desired, Intent, Policy};
 use crate::syntax::redact::Redactor;
@@ -60,6 +62,8 @@ impl<'a> Review<'a> {
             let clear = secrets.flat_map(|it| it.body["stringData"].as_object()).flat_map(|it| it.values());
             redactor.add_plain(&Vec::from_iter(clear.map(|it| text(it).to_owned())));
             output.decrypted.add_to(&mut redactor);
+            // The resource that defines a release shows its values.
+            output.packages.iter().for_each(|(loaded, ..)| redactor.add_plain(&values::secrets(&loaded.given)));
         }
         let changes = changes::find(&base, &head);
         changes.iter().for_each(|change| redactor.add_name(change.id.to_string()));
@@ -93,7 +97,7 @@ impl<'a> Review<'a> {
     /// The problems that the change brings, the gravest first.
     pub fn findings(&self, target: &Target<'a>, base: &Base, answers: Vec<Answers>) -> Result<Vec<Noted>> {
         let mut noted = self.failures(base);
-        noted.extend(guards::check(self.intent(), &self.changes, &self.head, answers));
+        noted.extend(guards::check(self.intent(), &self.changes, &self.base, &self.head, answers));
         noted.extend(self.lint(target)?);
         let encrypted = |name| Severity::Note.of(format!("the encrypted file {name} changes, and was not decrypted"));
         noted.extend(base.encrypted.iter().map(|name| Noted { release: None, finding: encrypted(name) }));
@@ -111,12 +115,21 @@ impl<'a> Review<'a> {
                 (_, Err(error)) => {
                     noted.push(Noted::new(release, Advice::maybe(Advice::of(error), format!("{error:#}")).into()))
                 }
-                (Some(Err(_)), Ok(_)) => noted.push(Noted::new(
-                    release,
-                    Severity::Note.of("it fails in the base, so all its objects show as created"),
-                )),
                 _ => {}
             }
+        }
+        for Rendered { release, outcome } in self.base.all {
+            let (Err(error), now) = (outcome, self.head.find(release)) else { continue };
+            let what = match now.map(|it| &it.outcome) {
+                Some(Err(_)) => continue,
+                Some(Ok(_)) => "its objects show as created, and what it deletes is not known",
+                None => "it is removed, and what that deletes is not known",
+            };
+            let cause = base.as_in_work_tree(&format!("{error:#}"));
+            noted.push(Noted::new(
+                release,
+                Severity::Warning.of(format!("{what}, since it fails in the base: {cause}")),
+            ));
         }
         let message = || {
             format!(

@@ -117,7 +117,7 @@ fn after_migrate_a_controller_can_apply_the_new_crd() {
     propose(&cluster, &[&old], &[&new]);
     cluster.create_reconciled(&resource(&old, "one").with("spec.legacy", "yes"));
     sync(&cluster, &[&new]).fails();
-    cluster.waybill(LIVE).fails().stdout_has("drops v1beta1").stdout_has("waybill migrate").stdout_has("spec.legacy");
+    cluster.waybill(LIVE).fails().stdout_has(".test v1beta1").stdout_has("waybill migrate").stdout_has("spec.legacy");
 
     cluster.waybill("migrate rendered").is_refused().stderr_has("spec.legacy");
     cluster

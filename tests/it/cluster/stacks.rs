@@ -180,6 +180,7 @@ fn an_object_that_moves_between_releases_is_handed_over() {
     let before = uids(&cluster, &moving);
 
     write_moving(&cluster, true);
+    cluster.waybill("stack apply --prune --with-crds -l name=b").fails().stderr_has("was not chosen").wrote_nothing();
     cluster.waybill("stack apply --prune --with-crds -l name=a").succeeds();
     assert_eq!(uids(&cluster, &moving), before);
     cluster.waybill("stack apply --prune --with-crds").succeeds();

@@ -281,3 +281,63 @@ fn markdown_fits_a_comment_and_keeps_text_as_text() {
     }
     assert_eq!(fence, None);
 }
+
+#[test]
+fn flux_uninstalls_a_release_that_is_renamed() {
+    let sandbox = checkout();
+    sandbox
+        .write_objects("charts/web/templates/claim.yaml", &[&claim("data")])
+        .write_objects("flux.yaml", &[&helm_release("db")])
+        .commit();
+    for (renamed, code) in [
+        (helm_release("new"), 1),
+        (helm_release("db").with("spec.releaseName", "new"), 1),
+        (helm_release("db").with("spec.releaseName", "db"), 0),
+    ] {
+        let said = review(sandbox.write_objects("flux.yaml", &[&renamed]), "flux.yaml").run().exited(code);
+        assert_eq!(said.stdout.contains("apps/data would be deleted"), code == 1);
+    }
+}
+
+#[test]
+fn a_kustomizations_own_settings_count_and_an_old_failure_does_not() {
+    let (sandbox, web) = (checkout(), deployment("web", "web:1"));
+    let app = kustomization("app", "app").with("spec.force", true).with("spec.prune", false);
+    let broken = kustomization("broken", "broken").with("spec.targetNamespace", "a");
+    sandbox
+        .write_objects("flux.yaml", &[&app, &broken])
+        .write("broken/kustomization.yaml", "resources: [missing.yaml]");
+    sandbox.write_objects("app/all.yaml", &[&web, &claim("data")]).commit();
+    sandbox.write_objects(
+        "app/all.yaml",
+        &[&web.with("spec.selector.matchLabels.app", "x").with("spec.template.metadata.labels.app", "x")],
+    );
+    review(&sandbox, "flux.yaml").succeeds().stdout_has("0 errors, 1 warning").stdout_has("1 release not reviewed");
+    review(sandbox.write_objects("flux.yaml", &[&app]), "flux.yaml")
+        .succeeds()
+        .stdout_has("what that deletes is not known");
+}
+
+#[test]
+fn the_base_gets_downloaded_dependencies_and_the_releases_that_the_work_tree_chooses() {
+    let sandbox = checkout();
+    let chart = "{apiVersion: v2, name: db, version: 1.0.0, dependencies: [{name: web, version: 1.10.0, repository: 'https://charts.test'}]}";
+    let stack = "{name: s, releases: [{name: db, package: db, labels: {tier: old}}]}";
+    sandbox
+        .write("db/Chart.yaml", chart)
+        .write(".gitignore", "*.tgz")
+        .write_objects("db/templates/a.yaml", &[&claim("data")]);
+    sandbox.write("waybill.yaml", stack).commit().waybill("package charts/web -d db/charts").succeeds();
+    assert_eq!(changes(sandbox.write("waybill.yaml", stack.replace("old", "new")), "-l tier=old"), [""; 0]);
+    review(sandbox.write("db/templates/a.yaml", ""), "").fails().stdout_has("default/data would be deleted");
+}
+
+#[test]
+fn no_secret_shows_in_inline_values_a_malformed_secret_or_kustomizes_error() {
+    let (sandbox, release) = (checkout(), |password: &str| helm_release("db").with("spec.values.password", password));
+    sandbox.write_objects("flux/a.yaml", &[&release("hunter2-old")]).commit();
+    let nested = secret("a", "").with("stringData.password", json!({"inner": "hunter2-nested"}));
+    sandbox.write_objects("flux/a.yaml", &[&release("hunter2-new"), &nested, &kustomization("app", "app")]);
+    sandbox.write("app/kustomization.yaml", "secretGenerator: [{name: a, literals: [a=hunter2-literal, b]}]");
+    review(&sandbox, "flux").fails().stdout_has("KEY=VALUE").stdout_has("spec.values.password").never_says("hunter2");
+}

@@ -77,7 +77,7 @@ fn is_slip(key: &str, meant: &str) -> bool {
         10.. if key.get(..3) == meant.get(..3) => 2,
         _ => 1,
     };
-    strsim::osa_distance(&key, &meant) <= slack
+    key.chars().count().abs_diff(meant.chars().count()) <= slack && strsim::osa_distance(&key, &meant) <= slack
 }
 
 /// Whether the chart uses `word`: in a template as a field or in quotes, or in its metadata as a condition or a name.
