@@ -4,15 +4,15 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::execute::{Migration, Session, back_up};
-use super::intent::{Desired, Intent, Policy};
-use super::observe::{self, DryRun};
-use super::plan::{Refusals, Warning, outside};
-use super::progress::BackupReason;
 use crate::cluster::concurrently;
 use crate::object::crd::{Change, Definition};
 use crate::object::fields;
 use crate::object::manifest::{HOUSEKEEPER, Object, ObjectId, ReleaseId};
+use crate::release::execute::{Migration, Session, back_up};
+use crate::release::intent::{Desired, Intent, Policy};
+use crate::release::observe::{self, DryRun};
+use crate::release::plan::{Refusals, Warning, outside};
+use crate::release::progress::BackupReason;
 use crate::syntax::redact::Redactor;
 
 /// Checks the stored resources of every CRD, and unless `is_dry` moves them off the versions that are dropped.

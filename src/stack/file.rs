@@ -7,14 +7,14 @@ use anyhow::{Context as _, Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::release::{Kind, Release};
-use super::sources::Sources;
 use crate::object::manifest::ReleaseId;
 use crate::package::chart::Package;
 use crate::package::remote::{self, Access, Reference};
 use crate::package::render::{Capabilities, Context, Loaded};
 use crate::package::source::File;
 use crate::package::values::{self, Decrypted, Given};
+use crate::stack::release::{Kind, Release};
+use crate::stack::sources::Sources;
 use crate::syntax::yaml::{self, Located};
 use crate::words::nearest;
 

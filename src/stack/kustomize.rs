@@ -9,10 +9,10 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::release::Renderer;
-use super::sources::Root;
 use crate::object::manifest::{Document, text};
 use crate::process;
+use crate::stack::release::Renderer;
+use crate::stack::sources::Root;
 use crate::syntax::yaml;
 use crate::words::with_lines;
 

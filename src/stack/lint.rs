@@ -4,12 +4,12 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 
-use super::release::{Output, Release};
-use super::render::Rendered;
 use crate::object::manifest::{ARGO_HOOK, HOOK_ANNOTATION, Object, ObjectId};
 use crate::package::lint::{self, Finding, Severity, Target};
 use crate::package::render::Context;
 use crate::parallel;
+use crate::stack::release::{Output, Release};
+use crate::stack::render::Rendered;
 
 /// The findings of each release.
 pub fn check(rendered: Vec<Rendered>, target: &Target<'_>) -> Result<Vec<(Release, Vec<Finding>)>> {

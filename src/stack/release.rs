@@ -6,13 +6,13 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::memo::{Inputs, Memo};
-use super::sources::Sources;
 use crate::object::manifest::{self, Document, HOOK_ANNOTATION, HookEvent, Object, ObjectId, ReleaseId, Set};
 use crate::object::selector::Selector;
 use crate::package::render::{Capabilities, Loaded, Nature};
 use crate::package::values::Decrypted;
 use crate::release::offline::{self, Offline};
+use crate::stack::memo::{Inputs, Memo};
+use crate::stack::sources::Sources;
 
 /// What defines a release.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

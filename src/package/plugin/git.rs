@@ -44,6 +44,12 @@ fn newest_tag(folder: &Path, range: &str) -> Result<String> {
     Ok(newest.with_context(|| format!("the repository has no tag, branch or commit that fits {range:?}"))?.1.into())
 }
 
+/// The URLs of a work tree's remotes. A folder that is none has none.
+pub fn remotes(folder: &Path) -> Vec<String> {
+    let settings = git(folder, &["config", "--local", "--get-regexp", r"^remote\..*url$"]).unwrap_or_default();
+    settings.lines().filter_map(|line| Some(line.split_once(' ')?.1.into())).collect()
+}
+
 /// What git prints when it runs in `folder`.
 pub fn git(folder: &Path, words: &[&str]) -> Result<String> {
     let arguments = [OsStr::new("-C"), folder.as_os_str()].into_iter().chain(words.iter().map(OsStr::new));

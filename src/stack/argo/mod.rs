@@ -12,10 +12,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
-use super::kustomize::{self, Kustomization};
-use super::release::{Output, Renderer};
-use super::sources::Root;
 use crate::object::manifest::{Document, items, text};
+use crate::stack::kustomize::{self, Kustomization};
+use crate::stack::release::{Output, Renderer};
+use crate::stack::sources::Root;
 use crate::syntax::yaml;
 
 /// One source of an Application.

@@ -80,7 +80,7 @@ impl<T> StackRun<'_, T> {
         if !policy.uninstall && !going.is_empty() {
             let doubt = |problem| {
                 with_lines(
-                    format!("{problem}, so nothing was changed; --prune would uninstall"),
+                    format!("{problem}, so nothing was changed; pruning would uninstall"),
                     going.iter().map(Listed::key),
                 )
             };

@@ -23,8 +23,6 @@ pub use record::{Listed, Stored};
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::file::Stack;
-use super::release::Selection;
 use crate::advice::Advice;
 use crate::cluster::{Collection, Mode, Partial, Problem, Target};
 use crate::object::manifest::{ObjectId, ReleaseId};
@@ -36,6 +34,8 @@ use crate::release::plan::Plan;
 use crate::release::progress::{Awaited, Progress, Report};
 use crate::release::records::{Lease, NotFound};
 use crate::release::run::{Goal, PackageOptions, Purpose, Run, Turn};
+use crate::stack::file::Stack;
+use crate::stack::release::Selection;
 
 /// One operation on a stack.
 pub struct StackRun<'a, T> {

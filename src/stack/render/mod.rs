@@ -7,15 +7,15 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use super::file::Stack;
-use super::flux::Known;
-use super::kustomize::{self, Kustomization};
-use super::release::{Kind, Output, Release, Renderer, Selection, Usage, kind_of};
-use super::sources::Root;
 use crate::object::manifest::{self, Document, Object, ObjectId};
 use crate::package::export::{self, gitops};
 use crate::package::source::File;
 use crate::parallel;
+use crate::stack::file::Stack;
+use crate::stack::flux::Known;
+use crate::stack::kustomize::{self, Kustomization};
+use crate::stack::release::{Kind, Output, Release, Renderer, Selection, Usage, kind_of};
+use crate::stack::sources::Root;
 use crate::syntax::yaml;
 
 /// A release, and what came of it.

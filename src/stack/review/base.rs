@@ -9,7 +9,8 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 use crate::package::sops;
-use crate::{parallel, process};
+use crate::parallel;
+use crate::process;
 
 /// The base revision.
 pub struct Base {

@@ -15,9 +15,6 @@ use changes::{Change, Side};
 pub use live::Answers;
 pub use shown::{Action, Group, Shown, Summary, groups};
 
-use super::lint::Linter;
-use super::release::{Output, Release};
-use super::render::Rendered;
 use crate::advice::Advice;
 use crate::cluster::Client;
 use crate::object::crd::Definition;
@@ -26,6 +23,9 @@ use crate::package::lint::{Finding, Severity, Target};
 use crate::package::values;
 use crate::parallel;
 use crate::release::intent::{Desired, Intent, Policy};
+use crate::stack::lint::Linter;
+use crate::stack::release::{Output, Release};
+use crate::stack::render::Rendered;
 use crate::syntax::redact::Redactor;
 use crate::words::{count, some_of};
 
@@ -172,7 +172,9 @@ impl<'a> Review<'a> {
                 let known = HashSet::<_>::from_iter(earlier.flatten().map(|it| essence(&it)));
                 findings.retain(|finding| !known.contains(&essence(finding)));
             }
-            Ok(Vec::from_iter(super::lint::show_lines(findings, output).into_iter().map(|it| Noted::new(release, it))))
+            Ok(Vec::from_iter(
+                crate::stack::lint::show_lines(findings, output).into_iter().map(|it| Noted::new(release, it)),
+            ))
         });
         Ok(found?.into_iter().flatten().collect())
     }

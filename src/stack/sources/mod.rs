@@ -135,8 +135,7 @@ impl Checkout {
     fn find() -> Self {
         let here = std::env::current_dir().unwrap_or_default();
         let folder = here.ancestors().find(|above| above.join(".git").exists()).unwrap_or(&here).to_owned();
-        let urls = git::git(&folder, &["config", "--local", "--get-regexp", r"^remote\..*url$"]).unwrap_or_default();
-        Self { folder, remotes: urls.lines().filter_map(|line| Some(plain(line.split_once(' ')?.1))).collect() }
+        Self { remotes: git::remotes(&folder).iter().map(|url| plain(url)).collect(), folder }
     }
 }
 
