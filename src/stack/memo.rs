@@ -3,7 +3,7 @@
 //! The inputs themselves are compared, not the paths that they came from, so no way of reaching a file can be missed.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
 
@@ -22,8 +22,14 @@ pub struct Memo {
     pub builds: Shelf<Vec<u8>, Vec<Document>>,
 }
 
-/// Results by name, with what each was made from.
-pub struct Shelf<I, T>(Mutex<HashMap<String, Vec<(I, T)>>>);
+/// Results by name.
+pub struct Shelf<I, T>(Mutex<HashMap<String, Vec<Arc<Entry<I, T>>>>>);
+
+struct Entry<I, T> {
+    inputs: I,
+    /// Locked while it is made.
+    result: Mutex<Option<T>>,
+}
 
 impl<I, T> Default for Shelf<I, T> {
     fn default() -> Self {
@@ -32,22 +38,23 @@ impl<I, T> Default for Shelf<I, T> {
 }
 
 impl<I: PartialEq, T: Clone> Shelf<I, T> {
-    /// Hands out a result once, since there are two sides.
+    /// Hands out a result once, since there are two sides. Whichever comes second waits for the first.
     pub fn take_or(&self, name: &str, inputs: I, make: impl FnOnce() -> Result<T>) -> Result<T> {
-        let all = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
         // Comparing reads files, so it happens outside the lock.
-        let mut namesakes = all().remove(name).unwrap_or_default();
-        let found =
-            namesakes.iter().position(|(earlier, _)| *earlier == inputs).map(|index| namesakes.swap_remove(index).1);
-        all().entry(name.into()).or_default().append(&mut namesakes);
-        if let Some(found) = found {
+        let namesakes = locked(&self.0).get(name).cloned().unwrap_or_default();
+        let mut equal = namesakes.iter().filter(|entry| entry.inputs == inputs);
+        if let Some(found) = equal.find_map(|entry| locked(&entry.result).take()) {
             return Ok(found);
         }
-        let made = make()?;
-        let kept = (inputs, made.clone());
-        all().entry(name.into()).or_default().push(kept);
-        Ok(made)
+        let entry = Arc::new(Entry { inputs, result: Mutex::new(None) });
+        let mut result = locked(&entry.result);
+        locked(&self.0).entry(name.into()).or_default().push(entry.clone());
+        Ok(result.insert(make()?).clone())
     }
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// All that a render depends on.

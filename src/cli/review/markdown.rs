@@ -18,7 +18,7 @@ pub(super) fn of(report: &Report) -> String {
             Severity::Warning => "Warning",
             Severity::Note => "Note",
         };
-        let release = finding.release.as_ref().map(|it| format!("{it}: ")).unwrap_or_default();
+        let release = finding.release.as_ref().map(|it| format!("{it}:\n")).unwrap_or_default();
         format!("**{label}**\n\n{}", fenced("text", &(release + &finding.message)))
     });
     let sections = report

@@ -21,6 +21,7 @@ use crate::stack::memo::Memo;
 use crate::stack::release::{Renderer, Usage};
 use crate::stack::render::Rendered;
 use crate::stack::review::{self, Base};
+use crate::stack::sources::Sources;
 use report::Report;
 
 #[derive(Args)]
@@ -113,7 +114,7 @@ impl Review {
     pub(super) fn run(&self, connection: &Connection) -> Result<ExitCode> {
         let (sources, capabilities, memo) =
             (self.input.sources()?.for_review(), self.cluster.capabilities()?, Memo::default());
-        let render = |sources| {
+        let render = |sources: &Sources| {
             let renderer = Renderer {
                 sources,
                 capabilities: capabilities.clone(),
@@ -124,15 +125,16 @@ impl Review {
             self.input.render_side(connection, &renderer)
         };
         let work_tree = sources.checkout()?;
-        let (base, head) = std::thread::scope(|scope| {
-            let base = parallel::spawn(scope, || Base::read(work_tree.folder(), &self.base))?;
-            let head = render(&sources);
-            anyhow::Ok((parallel::join(base)?, head?))
+        let render_base = || {
+            let base = Base::read(work_tree.folder(), &self.base)?;
+            let old = render(&sources.at_base(&base.folder, &base.commit));
+            let old = old.map_err(|error| anyhow::anyhow!(base.as_in_work_tree(&format!("{error:#}"))));
+            anyhow::Ok((old.with_context(|| format!("at {}", self.base))?, base))
+        };
+        let (head, (old, base)) = std::thread::scope(|scope| {
+            let base = parallel::spawn(scope, render_base)?;
+            anyhow::Ok((render(&sources)?, parallel::join(base)?))
         })?;
-        let base_sources = sources.at_base(&base.folder, &base.commit);
-        let old = render(&base_sources)
-            .map_err(|it| anyhow::anyhow!(base.as_in_work_tree(&format!("{it:#}"))))
-            .with_context(|| format!("at {}", self.base))?;
         anyhow::ensure!(head.is_some() || old.is_some(), "neither side has anything to render at that path");
         let (mut old, mut head, selection) =
             (old.unwrap_or_default(), head.unwrap_or_default(), self.input.selection());
@@ -152,9 +154,13 @@ impl Review {
             Layout::Json => Format::Json.print(&report, String::new),
             Layout::Markdown => output::print(&markdown::of(&report)),
         }?;
+        if report.has_errors() {
+            // The findings have scrolled by, or went to a file.
+            output::error(&anyhow::anyhow!("the review failed: {}", report.headline()));
+        }
         let code = if report.has_errors() { 1 } else { 2 * u8::from(self.exit_code && report.has_changes()) };
         // The process ends here, and freeing large trees takes as long as comparing them.
-        std::mem::forget((old, head, memo, base_sources, sources));
+        std::mem::forget((old, head, memo, sources));
         Ok(code.into())
     }
 
