@@ -23,7 +23,9 @@ pub struct Memo {
 }
 
 /// Results by name.
-pub struct Shelf<I, T>(Mutex<HashMap<String, Vec<Arc<Entry<I, T>>>>>);
+pub struct Shelf<I, T>(Mutex<HashMap<String, Entries<I, T>>>);
+
+type Entries<I, T> = Vec<Arc<Entry<I, T>>>;
 
 struct Entry<I, T> {
     inputs: I,
