@@ -68,6 +68,7 @@ pub(super) struct Connection {
     server: String,
     slots: Semaphore,
     pub watches: Semaphore,
+    pub batches: super::batch::Batches,
     /// The server's last `Date` header, and when it arrived.
     clock: Cell<Option<(Timestamp, Instant)>>,
 }
@@ -84,6 +85,7 @@ impl Client {
             credentials,
             server,
             slots: Semaphore::new(IN_FLIGHT),
+            batches: RefCell::default(),
             watches: Semaphore::new(WATCHES),
             clock: Cell::new(None),
         })))

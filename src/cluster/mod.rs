@@ -1,5 +1,6 @@
 //! The API client: one connection, bounded retries, discovery and classified errors.
 
+mod batch;
 mod catalog;
 mod client;
 mod credentials;

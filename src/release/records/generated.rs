@@ -39,11 +39,11 @@ pub struct GeneratedRecord {
 impl GeneratedRecord {
     /// Reads a release's generated values. A release that has generated nothing has an empty store.
     pub async fn read(client: &Client, owner: &ReleaseId) -> Result<Self> {
-        let (collection, selector) =
-            (Collection::core("secrets", owner.namespace()), format!("{LABEL}={}", owner.name()));
-        let keep = |secret: Value| Self::is_part(&Meta::of(&secret), owner).then_some(secret);
-        let listed = client.scan(&collection, &selector, keep).await;
-        let listed = listed.map_err(|error| anyhow!("reading the release's generated values: {}", error.cause()))?;
+        let collection = Collection::core("secrets", owner.namespace());
+        let listed = client.labelled::<Value>(&collection, "", (LABEL, owner.name()), Meta::of).await;
+        let mut listed =
+            listed.map_err(|error| anyhow!("reading the release's generated values: {}", error.cause()))?;
+        listed.retain(|secret| Self::is_part(&Meta::of(secret), owner));
         let store = decode(&listed, &Self::id(owner).name).map(Rc::new).map_err(|error| format!("{error:#}"));
         Ok(Self { owner: owner.clone(), store, secrets: listed.iter().map(Meta::of).collect() })
     }

@@ -30,10 +30,13 @@ pub struct HelmRecords {
 impl HelmRecords {
     /// Lists Helm's records of a release, retired ones included.
     pub async fn read(client: &Client, owner: &ReleaseId) -> Result<Self> {
-        let selector = format!("owner in (helm,{RETIRED}),name={}", owner.name());
-        let keep = |Partial { metadata }| Self::is_record(&metadata, owner).then_some(metadata);
-        let listed = client.scan(&Collection::core("secrets", owner.namespace()), &selector, keep).await;
-        let mut listed = listed.map_err(|error| anyhow!("looking for a Helm release: {}", error.cause()))?;
+        let (collection, others) =
+            (Collection::core("secrets", owner.namespace()), format!("owner in (helm,{RETIRED}),"));
+        let listed =
+            client.labelled(&collection, &others, ("name", owner.name()), |it: &Partial| it.metadata.clone()).await;
+        let listed = listed.map_err(|error| anyhow!("looking for a Helm release: {}", error.cause()))?;
+        let mut listed =
+            Vec::from_iter(listed.into_iter().map(|it| it.metadata).filter(|it| Self::is_record(it, owner)));
         listed.sort_by_key(|record| label(record, "version").parse::<u32>().ok());
         let (retired, active) = listed.into_iter().partition(|record| label(record, "owner") == RETIRED);
         Ok(Self { active, retired })

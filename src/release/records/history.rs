@@ -86,9 +86,11 @@ impl History {
     /// Lists the revisions.
     pub async fn read(client: &Client, owner: &ReleaseId) -> Result<Self> {
         let mut history = Self { owner: owner.clone(), summaries: Vec::new(), secrets: BTreeMap::new() };
-        let selector = format!("{LABEL}={}", owner.name());
-        let listed = client.scan(&history.collection(), &selector, |partial: Partial| Some(partial.metadata)).await;
-        for meta in listed.map_err(|error| anyhow!("listing the release's revisions: {}", error.cause()))? {
+        let listed =
+            client.labelled(&history.collection(), "", (LABEL, owner.name()), |it: &Partial| it.metadata.clone()).await;
+        for Partial { metadata: meta } in
+            listed.map_err(|error| anyhow!("listing the release's revisions: {}", error.cause()))?
+        {
             let Some(number) = number_in(&meta.name, owner) else { continue };
             history
                 .summaries

@@ -307,3 +307,15 @@ fn each_wave_waits_for_the_last() {
     cluster.apply(&objects, "").succeeds();
     cluster.assert_present(&[&late]);
 }
+
+#[test]
+fn releases_share_their_lists_and_each_keeps_its_own_password() {
+    let cluster = Cluster::new();
+    cluster.write("c/Chart.yaml", "{apiVersion: v2, name: c, version: 1.0.0}");
+    cluster.write_objects("c/templates/a.yaml", &[&secret("{{ .Release.Name }}", "{{ randAlphaNum 20 }}")]);
+    let entries = Vec::from_iter((0..60).map(|index| json!({"name": format!("r{index}"), "package": "c"})));
+    cluster.write("waybill.yaml", json!({"name": "platform", "releases": entries}).to_string());
+    cluster.waybill(APPLY).succeeds();
+    cluster.waybill(APPLY).succeeds().wrote_nothing();
+    cluster.waybill("apply r59 c").succeeds().wrote_nothing();
+}
